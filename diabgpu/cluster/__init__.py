@@ -1,0 +1,1 @@
+"""Run tasks on threads, Dask-CUDA workers or a Slurm allocation, and resume them."""

@@ -1,0 +1,1 @@
+"""From the user's file to the coded table, and its splits."""

@@ -1,0 +1,1 @@
+"""Performance, calibration, thresholds and comparisons, from scores and labels."""

@@ -1,0 +1,1 @@
+"""Arrays in, arrays or small frozen records out; written once for NumPy and CuPy."""

@@ -1,0 +1,41 @@
+"""Statistics of a count table: sorted distinct values, each with its number of rows."""
+
+import numpy as np
+
+from diabgpu.device import Array, namespace
+
+BOUND_STEP = 0.25
+"""Stored bounds are multiples of this many standard deviations from the mean."""
+
+
+def moments(values: Array, counts: Array) -> tuple[float, float]:
+    """Return the mean and the standard deviation, centring first so that large values are safe."""
+    shares = counts / counts.sum()
+    mean = values[0] + shares @ (values - values[0])
+    return float(mean), float(shares @ (values - mean) ** 2) ** 0.5
+
+
+def quantiles(values: Array, counts: Array, shares: Array) -> Array:
+    """Return what `numpy.quantile` would give for the rows that the table stands for."""
+    xp = namespace(values)
+    ends = xp.cumsum(counts)
+    ranks = xp.asarray(shares) * (ends[-1] - 1)
+    below = values[xp.searchsorted(ends, xp.floor(ranks), side="right")]
+    above = values[xp.searchsorted(ends, xp.ceil(ranks), side="right")]
+    return below + (above - below) * (ranks - xp.floor(ranks))
+
+
+def rounded_bounds(values: Array, counts: Array) -> tuple[float, float]:
+    """Return bounds just outside the values, which must all have rows.
+
+    The smallest and largest values each belong to a patient, so they are never stored. Rounding
+    in standard deviations rather than in decimals keeps the bounds the same in any unit.
+    """
+    mean, spread = moments(values, counts)
+    if spread == 0:
+        return mean, mean
+    step = BOUND_STEP * spread
+    # The margin keeps a value that lies on a step, as a balanced flag does, clear of rounding.
+    low = np.floor((float(values[0]) - mean) / step - 1e-6)
+    high = np.ceil((float(values[-1]) - mean) / step + 1e-6)
+    return float(mean + low * step), float(mean + high * step)

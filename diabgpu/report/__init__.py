@@ -1,0 +1,1 @@
+"""Draw what a run folder holds."""

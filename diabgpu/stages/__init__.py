@@ -1,0 +1,1 @@
+"""The pipeline's stages: clean, select, enrich, cluster, resample, classify, decide."""
