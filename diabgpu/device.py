@@ -1,11 +1,20 @@
 """Pick the device, say why, and move arrays to and from it."""
 
+import ctypes
+import math
+import os
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal
 
 import numpy as np
+
+from diabgpu.errors import InputError
 
 Array = Any
 """A NumPy or a CuPy array. Arrays that are always on the host are annotated `np.ndarray`."""
@@ -29,8 +38,73 @@ class Device:
 
 
 def pick_device(request: DeviceRequest = "auto") -> Device:
-    """Return the device to run on."""
-    return Device("cpu", "requested")
+    """Return the device to run on, with the whole thread budget.
+
+    `auto` takes a GPU if a kernel really runs on it. `gpu` without one is an `InputError`.
+    """
+    if request == "cpu":
+        return Device("cpu", "requested", thread_budget())
+    if (obstacle := _gpu_obstacle()) is None:
+        return Device("gpu", f"found {', '.join(gpu_names())}", thread_budget())
+    if request == "gpu":
+        raise InputError(
+            f"--device gpu was asked for, but {obstacle}. Run on a GPU node, or use --device cpu."
+        )
+    return Device("cpu", obstacle, thread_budget())
+
+
+def gpu_names() -> tuple[str, ...]:
+    """Return the name of each GPU that this process may use. Needs a working CuPy."""
+    runtime = import_module("cupy").cuda.runtime
+    return tuple(
+        runtime.getDeviceProperties(index)["name"].decode()
+        for index in range(runtime.getDeviceCount())
+    )
+
+
+@cache
+def _gpu_obstacle() -> str | None:
+    """Say why no GPU can be used. The driver is asked first, which spares importing CuPy."""
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return "no NVIDIA driver is installed"
+    if status := driver.cuInit(0):
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        return f"the NVIDIA driver offers no GPU (CUDA error {status}" + (
+            ")" if visible is None else f", CUDA_VISIBLE_DEVICES={visible!r})"
+        )
+    if find_spec("cupy") is None:
+        return "CuPy is not installed (install diabgpu[cuda12] or diabgpu[cuda13] to use the GPU)"
+    try:
+        import_module("cupy").arange(4).sum().item()
+    # CuPy's compile error derives from Exception alone, and any failure here has one meaning.
+    except Exception as error:
+        return f"CuPy cannot run a kernel ({type(error).__name__}: {' '.join(str(error).split())})"
+    return None
+
+
+def thread_budget() -> int:
+    """Return the CPUs this process may keep busy: the least of affinity, cgroup and Slurm."""
+    affinity = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    granted = (os.environ.get(name, "") for name in ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE"))
+    slurm = (int(cpus) for cpus in granted if cpus.isdigit())
+    return max(1, min((affinity or 1, *slurm, *_cgroup_quotas())))
+
+
+def _cgroup_quotas(
+    root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")
+) -> Iterator[int]:
+    """Yield the CPU quota of this process's control group and of each group above it."""
+    for line in membership.read_text().splitlines() if membership.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        names = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
+        for folder in (Path(group), *Path(group).parents):
+            files = [root / controllers / folder.relative_to("/") / name for name in names]
+            if all(os.access(file, os.R_OK) for file in files):
+                quota, period = " ".join(file.read_text() for file in files).split()
+                if quota.isdigit():
+                    yield math.ceil(int(quota) / int(period))
 
 
 def namespace(array: Array) -> ModuleType:

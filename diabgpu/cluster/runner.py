@@ -1,0 +1,81 @@
+"""Run rounds of tasks wherever the options say, and keep each result so that a run can resume."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from diabgpu.cluster.tasks import Pool, Shared, Task
+from diabgpu.cluster.threads import ThreadPool, single_threaded_libraries
+from diabgpu.cluster.workspace import Results, claim
+from diabgpu.device import Device, pick_device
+from diabgpu.options import ClusterOptions
+from diabgpu.progress import Progress
+from diabgpu.records import decode, encode
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Runs the tasks that no earlier attempt has finished."""
+
+    pool: Pool
+    results: Results | None
+    progress: Progress
+
+    @property
+    def device(self) -> Device:
+        """Where the tasks run. On another cluster that need not be the driver's device."""
+        return self.pool.device
+
+    def run(self, tasks: Sequence[Task], label: str) -> list[Any]:
+        """Return the result of each task, in order."""
+        by_key = {task.key: task for task in tasks}
+        if len(by_key) < len(tasks):
+            raise ValueError(f"two tasks of {label!r} have the same key")
+        done = self.results.load(iter(by_key)) if self.results else {}
+        if done:
+            self.progress.say(f"{label}: resuming with {len(done)} of {len(tasks)} tasks finished")
+
+        with self.progress.bar(label, len(tasks), len(done)) as advance:
+
+            def finish(task: Task, result: Any) -> None:
+                if self.results:
+                    self.results.save(task.key, result)
+                # A fresh result takes the stored form too, so a resumed run sees the same types.
+                done[task.key] = decode(*encode(result))
+                advance()
+
+            if pending := [task for task in tasks if task.key not in done]:
+                self.pool.compute(pending, finish)
+        return [done[key] for key in by_key]
+
+
+def driver_device(options: ClusterOptions) -> Device:
+    """Return this process's device. With --scheduler, --device gpu speaks of the workers alone."""
+    remote_gpus = options.scheduler is not None and options.device == "gpu"
+    return pick_device("auto" if remote_gpus else options.device)
+
+
+@contextmanager
+def open_runner(
+    options: ClusterOptions,
+    device: Device,
+    shared: Shared,
+    workspace: Path | None,
+    key: str,
+    progress: Progress,
+) -> Iterator[Runner]:
+    """Yield a runner whose tasks all read `shared`.
+
+    Results are kept in `workspace` under `key`, a digest of the data and settings. One run holds
+    a workspace at a time, and it is removed when the block ends without error.
+    """
+    with ExitStack() as stack:
+        if workspace:
+            stack.enter_context(claim(workspace))
+        stack.enter_context(single_threaded_libraries())
+        n_threads = 1 if device.kind == "gpu" else options.workers or device.threads
+        pool = ThreadPool(shared.to(device.xp), device, min(n_threads, device.threads))
+        results = Results.open(workspace, f"{key} {pool.device.kind}") if workspace else None
+        yield Runner(pool, results, progress)

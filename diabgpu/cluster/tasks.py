@@ -1,0 +1,68 @@
+"""What a task is, and how one is run, in the driver's process or on a worker."""
+
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import Any, Protocol, Self
+
+from diabgpu.device import Device
+from diabgpu.errors import RunError
+
+HOST_MEMORY_ADVICE = (
+    "Use fewer --workers, so that fewer folds are in memory at once, or ask for more memory "
+    "(diabgpu submit --mem)."
+)
+GPU_MEMORY_ADVICE = (
+    "Use a GPU with more memory, leave columns out with --drop, or use --device cpu."
+)
+
+
+class Shared(Protocol):
+    """A record of the host arrays that every task reads."""
+
+    def to(self, xp: ModuleType) -> Self: ...
+
+
+class Task(Protocol):
+    """A small picklable description of work, whose result is anything `records.encode` takes."""
+
+    @property
+    def key(self) -> str:
+        """A name that no other work of the same run has."""
+
+    def run(self, shared: Any, device: Device) -> Any: ...
+
+
+class Pool(Protocol):
+    """Threads or workers that run tasks."""
+
+    @property
+    def device(self) -> Device: ...
+
+    def compute(self, tasks: Sequence[Task], finish: Callable[[Task, Any], None]) -> None:
+        """Run the tasks, and call `finish(task, result)` in this thread as each one ends."""
+
+
+def execute(task: Task, shared: Shared, device: Device) -> Any:
+    """Run `task`; if memory runs out, say what to change."""
+    try:
+        return task.run(shared, device)
+    except (MemoryError, RuntimeError, ValueError) as error:
+        if advice := memory_advice(error):
+            raise RunError(advice) from error
+        raise
+
+
+def memory_advice(error: BaseException) -> str | None:
+    """Say what to change, if `error` is how some library reports that memory ran out.
+
+    CuPy and RMM raise a `MemoryError`; CUDA's runtime and XGBoost say so only in their text.
+    """
+    text = f"{type(error).__module__} {error}".lower()
+    signs = ("out of memory", "bad_alloc", "memory allocation error")
+    if isinstance(error, RunError) or not (
+        isinstance(error, MemoryError) or any(sign in text for sign in signs)
+    ):
+        return None
+    if any(sign in text for sign in ("cupy", "cuda", "rmm")):
+        return f"The GPU ran out of memory. {GPU_MEMORY_ADVICE}"
+    return f"The machine ran out of memory. {HOST_MEMORY_ADVICE}"
