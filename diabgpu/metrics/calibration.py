@@ -1,4 +1,4 @@
-"""Turn raw scores into probabilities, and measure how true given probabilities are."""
+"""Turn raw scores into probabilities."""
 
 import numpy as np
 
