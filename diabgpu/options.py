@@ -47,6 +47,9 @@ class ClusterOptions:
     workers: Annotated[int, Field(ge=1)] | None = None
     scheduler: Any = None
     """A scheduler's address, a scheduler file, or a `distributed.Client`."""
+    tls: Path | None = None
+    """A folder with ca.pem, cert.pem and key.pem, for a scheduler that asks for them."""
+    worker_timeout: Annotated[float, Field(gt=0)] = 300
     dashboard: bool = False
 
 

@@ -36,13 +36,14 @@ class Column:
 
     def counts(self) -> np.ndarray:
         """Return the rows at each level, then the rows that are missing."""
-        xp = namespace(self.codes)
-        counts = np.zeros(len(self.levels) + 1, np.int64)
-        # NumPy widens the codes to int64 first, so long columns are counted in slices.
-        step = max(1 << 22, len(counts))
-        for start in range(0, len(self.codes), step):
-            counts += to_host(xp.bincount(self.codes[start : start + step], minlength=len(counts)))
-        return counts
+        return to_host(count_codes(self.codes, len(self.levels) + 1))
+
+    def compact(self) -> Self:
+        """Drop the levels that have no rows."""
+        used = self.counts() > 0
+        used[-1] = True
+        renumbered = (np.cumsum(used) - 1).astype(np.min_scalar_type(used.sum() - 1))
+        return type(self)(self.name, self.levels[used[:-1]], look_up(renumbered, self.codes))
 
 
 @record
@@ -68,9 +69,32 @@ class Table:
 
     def take(self, rows: Array | slice) -> Self:
         """Keep the rows given by indices, a mask or a slice."""
+        if not isinstance(rows, slice) and rows.dtype == bool:
+            rows = namespace(rows).flatnonzero(rows)
         return type(self)(tuple(replace(c, codes=c.codes[rows]) for c in self.columns))
+
+    def compact(self) -> Self:
+        """Drop the levels that have no rows, so that no trace is left of rows not taken."""
+        return type(self)(tuple(column.compact() for column in self.columns))
 
     def to(self, xp: ModuleType) -> Self:
         """Move the codes to the namespace `xp`. Levels stay on the host."""
         move = to_host if xp is np else xp.asarray
         return type(self)(tuple(replace(c, codes=move(c.codes)) for c in self.columns))
+
+
+def look_up(values: Array, codes: Array) -> Array:
+    """Return `values[codes]` on the device of `codes`."""
+    xp = namespace(codes)
+    return xp.take(xp.asarray(values), codes, axis=0)
+
+
+def count_codes(codes: Array, n_codes: int) -> Array:
+    """Return how many rows have each code."""
+    xp = namespace(codes)
+    counts = xp.zeros(n_codes, xp.int64)
+    # NumPy widens the codes to int64 first, so long columns are counted in slices.
+    step = max(1 << (16 if xp is np else 26), 4 * n_codes)
+    for start in range(0, len(codes), step):
+        counts += xp.bincount(codes[start : start + step], minlength=n_codes)
+    return counts

@@ -39,3 +39,12 @@ def rounded_bounds(values: Array, counts: Array) -> tuple[float, float]:
     low = np.floor((float(values[0]) - mean) / step - 1e-6)
     high = np.ceil((float(values[-1]) - mean) / step + 1e-6)
     return float(mean + low * step), float(mean + high * step)
+
+
+def merge_cells(cells: Array, counts: Array, *series: Array) -> tuple[Array, ...]:
+    """Merge the values that share a cell: each occupied cell's count, and its mean of each series."""
+    xp = namespace(cells)
+    totals = xp.bincount(cells, weights=counts)
+    occupied = xp.flatnonzero(totals)
+    totals = totals[occupied]
+    return totals, *(xp.bincount(cells, weights=counts * s)[occupied] / totals for s in series)

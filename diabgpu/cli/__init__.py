@@ -1,0 +1,62 @@
+"""The command line: parse, call a workflow, and turn a failure into one message and an exit code."""
+
+import os
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from diabgpu import __version__
+from diabgpu.cli.evaluate import evaluate
+from diabgpu.cli.train import train
+from diabgpu.errors import DiabgpuError, InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for verb in (train, evaluate):
+    app.command()(verb)
+
+_BAD_PATHS = (
+    FileNotFoundError,
+    FileExistsError,
+    IsADirectoryError,
+    NotADirectoryError,
+    PermissionError,
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"diabgpu {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_verb(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Turn an EHR table into a validated diabetes-risk model. Try: diabgpu train --demo"""
+    from diabgpu.device import thread_budget
+
+    # Polars sizes its pool when it is imported, and knows nothing of Slurm's grant.
+    os.environ.setdefault("POLARS_MAX_THREADS", str(thread_budget()))
+
+
+def main() -> None:
+    try:
+        app(prog_name="diabgpu")
+    except DiabgpuError as error:
+        _fail(str(error), error.exit_code)
+    except OSError as error:
+        _fail(str(error), InputError.exit_code if isinstance(error, _BAD_PATHS) else 1)
+    except MemoryError as error:
+        from diabgpu.cluster.tasks import memory_advice
+
+        _fail(str(memory_advice(error)), 1)
+
+
+def _fail(message: str, code: int) -> NoReturn:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(code)

@@ -1,0 +1,140 @@
+"""One-dimensional Gaussian mixtures of a standardised column, with their size chosen by BIC."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from diabgpu.device import Array, namespace, to_host
+from diabgpu.numerics.counts import merge_cells
+from diabgpu.records import record
+
+CELLS_PER_UNIT = 32
+MIN_VARIANCE = 0.02**2
+_LOG_TINY = -600.0
+_STEPS_PER_CHECK = 4
+
+
+@record
+class Mixture:
+    """Components in order of their means, and the BIC of every size that was tried."""
+
+    weights: np.ndarray
+    means: np.ndarray
+    variances: np.ndarray
+    sizes: np.ndarray
+    best_bic: np.ndarray
+    mean_bic: np.ndarray
+    """Over the starts. Far above `best_bic`, it shows that the fit depends on the start."""
+
+    def memberships(self, points: Array) -> Array:
+        """Return each component's posterior probability: (n_points, n_components)."""
+        xp = namespace(points)
+        log_joint = self._log_joint(points)
+        joint = xp.exp(xp.maximum(log_joint - log_joint.max(axis=0), -60))
+        return (joint / joint.sum(axis=0)).T
+
+    def component_densities(self, points: np.ndarray) -> np.ndarray:
+        """Return each component's weighted density: (n_points, n_components)."""
+        return np.exp(self._log_joint(points)).T
+
+    def _log_joint(self, points: Array) -> Array:
+        xp = namespace(points)
+        terms = xp.asarray(_quadratics(self.weights, self.means, self.variances))
+        return terms @ xp.stack([xp.ones_like(points), points, points**2])
+
+
+def fit_mixture(
+    points: Array,
+    counts: Array,
+    blur: Array,
+    sizes: Sequence[int],
+    n_starts: int,
+    rng: np.random.Generator,
+    tolerance: float = 5e-4,
+    max_steps: int = 100,
+) -> Mixture:
+    """Fit every size from every start by EM, as one batch, and keep the lowest BIC.
+
+    A recorded value stands for an interval, whose variance is its `blur`. EM sees each value's
+    second moment with the blur added, so no component can be narrower than the recording
+    resolution. Values are merged into cells of 1/32 of a standard deviation that keep their first
+    two moments, so a step costs O(cells x components) whatever the number of rows. EM stops once
+    no fit gains `tolerance` in mean log-likelihood a step. Sizes are capped at the number of cells.
+    """
+    xp = namespace(points)
+    cells = ((points - points[0]) * CELLS_PER_UNIT).astype(xp.int64)
+    counts, first, second = merge_cells(cells, counts, points, points**2 + blur)
+    n_rows = float(counts.sum())
+    stats = xp.stack([xp.ones_like(first), first, xp.maximum(second, first**2 + MIN_VARIANCE)])
+    shares = counts / n_rows
+    mass = xp.ascontiguousarray((stats * shares).T)
+
+    tried = np.unique(np.minimum(sizes, len(first)))
+    fit_sizes = np.repeat(tried, n_starts)
+    host_owner = np.repeat(np.arange(len(fit_sizes)), fit_sizes)
+    sums = xp.asarray(_starting_sums(to_host(mass), tried, n_starts, rng))
+    owner = xp.asarray(host_owner)
+    members = (owner == xp.arange(len(fit_sizes))[:, None]).astype(xp.float64)
+
+    log_likelihood = -math.inf
+    for step in range(max_steps + 1):
+        weights = xp.maximum(sums[:, 0], 1e-30)
+        means = sums[:, 1] / weights
+        variances = xp.maximum(sums[:, 2] / weights - means**2, MIN_VARIANCE)
+        joint = _quadratics(weights, means, variances) @ stats
+        xp.exp(xp.maximum(joint, _LOG_TINY, out=joint), out=joint)
+        density = members @ joint
+        if step % _STEPS_PER_CHECK == 0 or step == max_steps:
+            previous, log_likelihood = log_likelihood, xp.log(density) @ shares
+            if xp.max(log_likelihood - previous) < tolerance * _STEPS_PER_CHECK:
+                break
+        joint *= xp.reciprocal(density)[owner]
+        sums = joint @ mass
+
+    bic = (3 * fit_sizes - 1) * math.log(n_rows) - 2 * n_rows * to_host(log_likelihood)
+    chosen = to_host(xp.stack([weights, means, variances]))[:, host_owner == _first_minimum(bic)]
+    weights, means, variances = chosen[:, np.argsort(chosen[1])]
+    bic = bic.reshape(len(tried), n_starts)
+    return Mixture(weights, means, variances, tried, bic.min(axis=1), bic.mean(axis=1))
+
+
+def _first_minimum(values: np.ndarray) -> int:
+    """Ignore differences that are only rounding, so that devices and units choose alike."""
+    return int(np.argmax(values <= values.min() + 1e-6))
+
+
+def _quadratics(weights: Array, means: Array, variances: Array) -> Array:
+    """Return log(weight x normal density) as coefficients of 1, x and x ** 2, a row each."""
+    xp = namespace(means)
+    linear = means / variances
+    constant = xp.log(weights / xp.sqrt(2 * math.pi * variances)) - means * linear / 2
+    return xp.concatenate([constant, linear, -0.5 / variances]).reshape(3, -1).T
+
+
+def _starting_sums(
+    mass: np.ndarray, sizes: np.ndarray, n_starts: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Split the cells by k-means, and sum `mass` over each part: (n_components, 3).
+
+    Each start draws one k-means++ sequence, of which size K takes the first K. On a line, clusters
+    are runs of cells, so a Lloyd step is a difference of cumulative sums.
+    """
+    shares, points = mass[:, 0], mass[:, 1] / mass[:, 0]
+    seeds = np.empty((n_starts, sizes[-1]))
+    distance = np.full((n_starts, len(points)), np.ptp(points) ** 2 + 1)
+    for index, draw in enumerate(rng.random((sizes[-1], n_starts, 1))):
+        odds = np.cumsum(shares * distance, axis=1)
+        seeds[:, index] = points[np.argmax(odds > draw * odds[:, -1:], axis=1)]
+        np.minimum(distance, (points - seeds[:, index, None]) ** 2, out=distance)
+
+    centres = np.concatenate([np.sort(seeds[:, :size]).ravel() for size in sizes])
+    last = np.cumsum(np.repeat(sizes, n_starts)) - 1
+    cumulative = np.vstack([np.zeros(3), np.cumsum(mass, axis=0)])
+    starts, stops = np.zeros((2, len(centres)), np.int64)
+    for _ in range(6):
+        stops[:-1] = starts[1:] = np.searchsorted(points, (centres[:-1] + centres[1:]) / 2)
+        stops[last], starts[last[:-1] + 1] = len(points), 0
+        sums = cumulative[stops] - cumulative[starts]
+        np.divide(sums[:, 1], sums[:, 0], out=centres, where=stops > starts)
+    return sums

@@ -1,0 +1,118 @@
+"""What every classifier offers, and the table of those that a recipe can name."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from diabgpu.device import Array
+from diabgpu.errors import InputError
+from diabgpu.options import parse
+from diabgpu.recipe import Classify, Setting
+from diabgpu.stages.features import Features
+from diabgpu.stages.prepare import Training
+
+
+@dataclass(frozen=True)
+class Contributions:
+    """Each column's share of each row's raw score: `values.sum(axis=1) + base`."""
+
+    values: np.ndarray
+    base: float
+    names: tuple[str, ...]
+    sources: tuple[str, ...]
+    """The clinical column of each of `names`."""
+    inputs: np.ndarray
+    """The value of each of `names`, as the classifier saw it."""
+
+    def by_source(self) -> tuple[tuple[str, ...], np.ndarray]:
+        """Return the clinical columns, and the contributions summed back to them."""
+        sources = tuple(dict.fromkeys(self.sources))
+        return sources, self.values @ (np.array(self.sources)[:, None] == np.array(sources))
+
+
+class Classifier(Protocol):
+    """The fits of one or more settings. A saved model holds one, and is a record."""
+
+    def scores(self, features: Features) -> Array:
+        """Return raw scores on the scale of log-odds: float32, (n_settings, n_rows)."""
+
+    def explain(self, features: Features) -> Contributions:
+        """Split the first setting's raw scores among the columns of host `features`."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A fitted classifier, and what the user should know of its fitting."""
+
+    classifier: Classifier
+    device: str
+    notes: tuple[str, ...] = ()
+
+
+Fitter = Callable[[Training, Sequence[Any]], Fit]
+F = TypeVar("F", bound=Fitter)
+
+
+@dataclass(frozen=True)
+class Learner:
+    """A kind of classifier."""
+
+    name: str
+    fitter: Fitter
+    parameters: type
+    """The pydantic dataclass that checks a setting; `fitter` gets a list of its instances."""
+    path: str | None = None
+    """A parameter whose smaller values come free with a fit, such as the number of trees."""
+    unsaved: str | None = None
+    """Why a model of this kind is compared but never saved."""
+
+    def fit(self, training: Training, settings: Sequence[Setting]) -> Fit:
+        return self.fitter(training, [self.check(setting) for setting in settings])
+
+    def check(self, setting: Setting) -> Any:
+        return parse(self.parameters, setting, f"classify.grid of {self.name}")
+
+    def family(self, setting: Setting) -> str:
+        """Return a name that settings share if one fit serves them all."""
+        return repr(sorted(item for item in setting.items() if item[0] != self.path))
+
+
+LEARNERS: dict[str, Learner] = {}
+
+
+def learner(
+    name: str, parameters: type, path: str | None = None, unsaved: str | None = None
+) -> Callable[[F], F]:
+    """Register the decorated function as the classifier that recipes call `name`."""
+
+    def register(fitter: F) -> F:
+        LEARNERS[name] = Learner(name, fitter, parameters, path, unsaved)
+        return fitter
+
+    return register
+
+
+def list_settings(spec: Classify, seed: int) -> tuple[Setting, ...]:
+    """Return the checked settings that `spec` asks to try."""
+    if spec.model not in LEARNERS:
+        known = ", ".join(sorted(LEARNERS))
+        raise InputError(f"classify.model: there is no '{spec.model}'. Choose from: {known}.")
+    kind = LEARNERS[spec.model]
+    settings = [
+        dict(zip(grid, values, strict=True))
+        for grid in ([spec.grid] if isinstance(spec.grid, dict) else spec.grid)
+        for values in product(*(v if isinstance(v, list | tuple) else [v] for v in grid.values()))
+    ]
+    if not settings:
+        raise InputError(f"classify.grid of {spec.model}: a list of values is empty.")
+    families = list(dict.fromkeys(map(kind.family, settings)))
+    drawn = {
+        families[i] for i in np.random.default_rng(seed).permutation(len(families))[: spec.draws]
+    }
+    settings = [setting for setting in settings if kind.family(setting) in drawn]
+    for setting in settings:
+        kind.check(setting)
+    return tuple(settings)

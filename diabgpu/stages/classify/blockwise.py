@@ -1,0 +1,113 @@
+"""One logistic regression for each clinical column's block, joined by voting or by stacking."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from diabgpu.device import Array, namespace
+from diabgpu.records import record
+from diabgpu.stages.classify.base import Contributions, Fit, learner
+from diabgpu.stages.classify.linear import Linear, LinearSetting, convergence_notes, fit_linear
+from diabgpu.stages.features import Feature, Features
+from diabgpu.stages.prepare import Training
+
+STACKING_FOLDS = 3
+_SMALLEST_VOTE = 1e-7
+
+
+@record
+class Blockwise:
+    """The blocks' probabilities, weighted and summed. Votes are averaged, then made log-odds."""
+
+    members: tuple[Linear, ...]
+    weights: np.ndarray
+    """(n_settings, 1 + n_members), the intercept first."""
+    means: np.ndarray
+    """Each member's mean probability in training, under the first setting."""
+    votes: bool
+
+    def scores(self, features: Features) -> Array:
+        xp = namespace(features.blocks[0].codes)
+        weights = xp.asarray(self.weights.T[:, :, None])
+        total = xp.zeros((len(self.weights), len(features))) + weights[0]
+        for member, block, weight in zip(
+            self.members, features.by_source(), weights[1:], strict=True
+        ):
+            total += weight * _probabilities(member, block)
+        return self._link(total).astype(xp.float32)
+
+    def explain(self, features: Features) -> Contributions:
+        """Exact for stacking. For voting, each vote's share of the change in log-odds."""
+        blocks = features.by_source()
+        pairs = zip(self.members, blocks, strict=True)
+        inputs = np.stack([_probabilities(member, block)[0] for member, block in pairs], axis=1)
+        intercept, weights = self.weights[0, 0], self.weights[0, 1:]
+        values, centre = (inputs - self.means) * weights, intercept + weights @ self.means
+        change, base = values.sum(axis=1), self._link(centre)
+        slope = np.ones_like(change)
+        np.divide(self._link(centre + change) - base, change, out=slope, where=change != 0)
+        sources = tuple(block.sources[0] for block in blocks)
+        return Contributions(values * slope[:, None], float(base), sources, sources, inputs)
+
+    def _link(self, total: Array) -> Array:
+        if not self.votes:
+            return total
+        xp = namespace(total)
+        share = xp.clip(total, _SMALLEST_VOTE, 1 - _SMALLEST_VOTE)
+        return xp.log(share / (1 - share))
+
+
+@learner("voting", LinearSetting)
+def fit_voting(training: Training, settings: Sequence[LinearSetting]) -> Fit:
+    members = _fit_members(training, settings)
+    weights = np.tile([0, *[1 / len(members)] * len(members)], (len(settings), 1))
+    return _joined(training, members, weights, convergence_notes(members), votes=True)
+
+
+@learner("stacking", LinearSetting)
+def fit_stacking(training: Training, settings: Sequence[LinearSetting]) -> Fit:
+    """The second layer learns from probabilities of real rows that the first had not seen."""
+    real, xp = training.sample, training.device.xp
+    blocks = training.preparation(real.table).by_source()
+    inner = [(_fit_members(t, settings), held) for t, held in training.inner_folds(STACKING_FOLDS)]
+    labels = xp.concatenate([real.labels[held] for _, held in inner])
+    held_blocks = [[block.take(held) for block in blocks] for _, held in inner]
+    rows = xp.arange(len(real), dtype=xp.uint32)
+
+    def second_layer(index: int) -> Linear:
+        columns = []
+        for position, block in enumerate(blocks):
+            parts = [
+                _probabilities(members[position].setting(index), held[position])[0]
+                for (members, _), held in zip(inner, held_blocks, strict=True)
+            ]
+            source = block.sources[0]
+            columns.append(Feature(xp.concatenate(parts)[:, None], rows, source, (source,)))
+        return fit_linear(Features(tuple(columns)), labels, settings[index : index + 1])
+
+    layers = [second_layer(index) for index in range(len(settings))]
+    members = _fit_members(training, settings)
+    weights = np.concatenate([layer.coefficients for layer in layers])
+    notes = convergence_notes([*members, *layers])
+    return _joined(training, members, weights, notes, votes=False)
+
+
+def _fit_members(training: Training, settings: Sequence[LinearSetting]) -> tuple[Linear, ...]:
+    return tuple(fit_linear(b, training.labels, settings) for b in training.features.by_source())
+
+
+def _joined(
+    training: Training,
+    members: tuple[Linear, ...],
+    weights: np.ndarray,
+    notes: tuple[str, ...],
+    votes: bool,
+) -> Fit:
+    pairs = zip(members, training.features.by_source(), strict=True)
+    means = [float(_probabilities(member.setting(0), block).mean()) for member, block in pairs]
+    return Fit(Blockwise(members, weights, np.array(means), votes), training.device.kind, notes)
+
+
+def _probabilities(member: Linear, block: Features) -> Array:
+    scores = member.scores(block)
+    return (1 + namespace(scores).tanh(scores.astype(np.float64) / 2)) / 2

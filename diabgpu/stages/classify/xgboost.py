@@ -1,0 +1,116 @@
+"""XGBoost: one quantised matrix for all settings, and every tree count read off one fit."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic.dataclasses import dataclass
+
+from diabgpu.device import Array, namespace
+from diabgpu.options import STRICT
+from diabgpu.records import record
+from diabgpu.stages.classify.base import Contributions, Fit, learner
+from diabgpu.stages.features import Features
+from diabgpu.stages.prepare import Training
+
+Fraction = Annotated[float, Field(gt=0, le=1)]
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class XGBoostSetting:
+    """XGBoost's own parameters and defaults, besides `trees` and `class_weight`."""
+
+    trees: PositiveInt = 100
+    class_weight: Literal["balanced", "none"] = "none"
+    max_depth: PositiveInt = 6
+    learning_rate: Fraction = 0.3
+    subsample: Fraction = 1.0
+    colsample_bytree: Fraction = 1.0
+    colsample_bynode: Fraction = 1.0
+    min_child_weight: NonNegativeFloat = 1.0
+    gamma: NonNegativeFloat = 0.0
+    reg_lambda: NonNegativeFloat = 1.0
+    reg_alpha: NonNegativeFloat = 0.0
+
+
+@record
+class Boosted:
+    """Boosters in UBJSON, and for each setting its booster's index and its number of trees."""
+
+    boosters: tuple[bytes, ...]
+    settings: tuple[tuple[int, int], ...]
+    offsets: tuple[float, ...]
+    """Each booster's raw score before its first tree."""
+
+    @cached_property
+    def _loaded(self) -> list[Any]:
+        import xgboost
+
+        return [xgboost.Booster(model_file=bytearray(stored)) for stored in self.boosters]
+
+    def scores(self, features: Features) -> Array:
+        matrix = features.dense()
+        xp = namespace(matrix)
+        scores = xp.empty((len(self.settings), len(features)), xp.float32)
+        for index, booster in enumerate(self._loaded):
+            booster.set_param({"device": "cuda" if xp.__name__ == "cupy" else "cpu"})
+            counts = sorted((n, row) for row, (i, n) in enumerate(self.settings) if i == index)
+            done, total = 0, None
+            for trees, row in counts:
+                if trees > done:
+                    more = booster.inplace_predict(
+                        matrix, iteration_range=(done, trees), predict_type="margin"
+                    )
+                    total = more if total is None else total + (more - self.offsets[index])
+                scores[row], done = total, trees
+        return scores
+
+    def explain(self, features: Features) -> Contributions:
+        """Return XGBoost's exact SHAP values."""
+        import xgboost
+
+        inputs = features.dense()
+        values = self._loaded[0].predict(xgboost.DMatrix(inputs), pred_contribs=True)
+        base = float(values[0, -1]) if len(values) else 0.0
+        return Contributions(values[:, :-1], base, features.names, features.sources, inputs)
+
+
+@learner("xgboost", XGBoostSetting, path="trees")
+def fit(training: Training, settings: Sequence[XGBoostSetting]) -> Fit:
+    import xgboost
+
+    device, labels = training.device, training.labels
+    matrix = xgboost.QuantileDMatrix(training.features.dense(), labels, nthread=device.threads)
+    prevalence = float(labels.mean())
+    families = list(dict.fromkeys(replace(setting, trees=1) for setting in settings))
+    picks = tuple((families.index(replace(s, trees=1)), s.trees) for s in settings)
+
+    boosters, offsets = [], []
+    for index, family in enumerate(families):
+        parameters = asdict(family)
+        del parameters["trees"]
+        balanced = parameters.pop("class_weight") == "balanced"
+        base = 0.5 if balanced else prevalence
+        parameters |= {
+            "objective": "binary:logistic",
+            "base_score": base,
+            "scale_pos_weight": (1 - prevalence) / prevalence if balanced else 1,
+            "device": "cuda" if device.kind == "gpu" else "cpu",
+            "nthread": device.threads,
+            "seed": training.seed,
+        }
+        booster = xgboost.Booster(parameters, [matrix])
+        for step in range(max(trees for pick, trees in picks if pick == index)):
+            booster.update(matrix, step)
+        boosters.append(bytes(booster.save_raw("ubj")))
+        offsets.append(math.log(base / (1 - base)))
+
+    # XGBoost falls back to the CPU with only a warning; its configuration tells the truth.
+    used = json.loads(booster.save_config())["learner"]["generic_param"]["device"]
+    kind = "gpu" if used.startswith("cuda") else "cpu"
+    notes = () if kind == device.kind else ("XGBoost could not use the GPU and ran on the CPU.",)
+    return Fit(Boosted(tuple(boosters), picks, tuple(offsets)), kind, notes)
