@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from diabgpu.cluster.slurm import allocated_nodes
 from diabgpu.cluster.tasks import Pool, Shared, Task
 from diabgpu.cluster.threads import ThreadPool, single_threaded_libraries
-from diabgpu.cluster.workspace import Results, claim
+from diabgpu.cluster.workspace import Results, claim, exchange_folder
 from diabgpu.device import Device, pick_device
 from diabgpu.options import ClusterOptions
 from diabgpu.progress import Progress
@@ -33,7 +35,7 @@ class Runner:
         by_key = {task.key: task for task in tasks}
         if len(by_key) < len(tasks):
             raise ValueError(f"two tasks of {label!r} have the same key")
-        done = self.results.load(iter(by_key)) if self.results else {}
+        done = self.results.load(by_key) if self.results else {}
         if done:
             self.progress.say(f"{label}: resuming with {len(done)} of {len(tasks)} tasks finished")
 
@@ -75,7 +77,36 @@ def open_runner(
         if workspace:
             stack.enter_context(claim(workspace))
         stack.enter_context(single_threaded_libraries())
-        n_threads = 1 if device.kind == "gpu" else options.workers or device.threads
-        pool = ThreadPool(shared.to(device.xp), device, min(n_threads, device.threads))
+        pool = stack.enter_context(_open_pool(options, device, shared, workspace, progress))
         results = Results.open(workspace, f"{key} {pool.device.kind}") if workspace else None
         yield Runner(pool, results, progress)
+
+
+@contextmanager
+def _open_pool(
+    options: ClusterOptions,
+    device: Device,
+    shared: Shared,
+    workspace: Path | None,
+    progress: Progress,
+) -> Iterator[Pool]:
+    """Yield this process's threads, unless the job has somewhere else to run."""
+    elsewhere = options.scheduler is not None or allocated_nodes() > 1
+    dask_cuda = device.kind == "gpu" and options.workers != 1 and find_spec("dask_cuda")
+    if not (elsewhere or dask_cuda or options.dashboard):
+        n_threads = 1 if device.kind == "gpu" else options.workers or device.threads
+        yield ThreadPool(shared.to(device.xp), device, min(n_threads, device.threads))
+        return
+
+    from diabgpu.cluster.launch import join_cluster, start_cluster
+    from diabgpu.cluster.remote import open_worker_pool
+
+    # Other machines are far more likely to share the working directory than the temporary one.
+    with exchange_folder(workspace, Path.cwd() if elsewhere else None) as folder:
+        cluster = (
+            start_cluster(options, device, folder, progress)
+            if options.scheduler is None
+            else join_cluster(options)
+        )
+        with cluster as connected, open_worker_pool(connected, shared, folder, progress) as pool:
+            yield pool

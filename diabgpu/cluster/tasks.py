@@ -1,6 +1,7 @@
-"""What a task is, and how one is run, in the driver's process or on a worker."""
+"""What a task is, what runs one, and what to say when one runs out of memory."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from types import ModuleType
 from typing import Any, Protocol, Self
 
@@ -42,10 +43,11 @@ class Pool(Protocol):
         """Run the tasks, and call `finish(task, result)` in this thread as each one ends."""
 
 
-def execute(task: Task, shared: Shared, device: Device) -> Any:
-    """Run `task`; if memory runs out, say what to change."""
+@contextmanager
+def explaining_memory() -> Iterator[None]:
+    """If memory runs out, say what to change."""
     try:
-        return task.run(shared, device)
+        yield
     except (MemoryError, RuntimeError, ValueError) as error:
         if advice := memory_advice(error):
             raise RunError(advice) from error
@@ -63,6 +65,6 @@ def memory_advice(error: BaseException) -> str | None:
         isinstance(error, MemoryError) or any(sign in text for sign in signs)
     ):
         return None
-    if any(sign in text for sign in ("cupy", "cuda", "rmm")):
+    if any(sign in text for sign in ("cupy", "cuda", "rmm", "allocation error on worker")):
         return f"The GPU ran out of memory. {GPU_MEMORY_ADVICE}"
     return f"The machine ran out of memory. {HOST_MEMORY_ADVICE}"

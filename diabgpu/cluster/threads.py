@@ -12,7 +12,7 @@ import dask.threaded
 from dask.callbacks import Callback
 from threadpoolctl import ThreadpoolController
 
-from diabgpu.cluster.tasks import Shared, Task, execute
+from diabgpu.cluster.tasks import Shared, Task, explaining_memory
 from diabgpu.device import Device, thread_budget
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
@@ -32,14 +32,14 @@ class ThreadPool:
         # Dask starts independent tasks from the highest key down.
         numbered = dict(enumerate(reversed(tasks)))
         graph = {
-            f"{number:09}": (partial(execute, task, self.shared, device),)
+            f"{number:09}": (partial(task.run, self.shared, device),)
             for number, task in numbered.items()
         }
         report = Callback(posttask=lambda key, result, *_: finish(numbered[int(key)], result))
         # OpenMP's limit belongs to a thread, so each new thread sets its own.
         openmp = ThreadpoolController().select(user_api="openmp")
         pool = ThreadPoolExecutor(n_threads, initializer=partial(openmp.limit, limits=1))
-        with pool, report:
+        with explaining_memory(), pool, report:
             dask.threaded.get(graph, list(graph), pool=pool)
 
 

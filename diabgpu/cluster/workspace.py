@@ -1,17 +1,17 @@
 """The private scratch folder of one run: finished results, and the table that workers load."""
 
 import dataclasses
-import fcntl
 import hashlib
 import json
 import os
 import shutil
 import socket
 import zipfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ import numpy as np
 from diabgpu import __version__
 from diabgpu.errors import InputError
 from diabgpu.records import decode, encode
+from diabgpu.store.atomic import explaining_full_disk, try_lock
 
 FORMAT = 1
 
@@ -35,13 +36,13 @@ class Results:
         folder = workspace / f"results-{_name(f'{FORMAT} {__version__} {key}')}"
         for stale in set(workspace.glob("results-*")) - {folder}:
             shutil.rmtree(stale)
-        folder.mkdir(mode=0o700, exist_ok=True)
         return cls(folder)
 
     def save(self, key: str, result: Any) -> None:
+        self.folder.mkdir(mode=0o700, exist_ok=True)
         write_record(self.folder / _name(key), result)
 
-    def load(self, keys: Iterator[str]) -> dict[str, Any]:
+    def load(self, keys: Iterable[str]) -> dict[str, Any]:
         """Return the results that are there and whole. A kill or a crash may have cut one short."""
         found = {}
         for key in keys:
@@ -59,18 +60,48 @@ def claim(workspace: Path) -> Iterator[None]:
     if workspace.is_symlink() or workspace.stat().st_uid != os.getuid():
         raise InputError(f"The scratch folder {workspace} is not yours. Choose another --out.")
     workspace.chmod(0o700)
-    with (workspace / "lock").open("a+") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+    lock = workspace / "lock"
+    with _removed_if_empty(workspace), lock.open("a+") as held:
+        # The last holder may have removed the file between our opening and locking it.
+        if try_lock(held) is False or os.fstat(held.fileno()).st_nlink == 0:
+            held.seek(0)
             raise InputError(
-                f"Another run ({(workspace / 'lock').read_text()}) is writing to the same place. "
+                f"Another run ({held.read()}) is writing to the same place. "
                 "Wait for it, or choose another --out."
-            ) from None
-        lock.truncate(0)
-        print(f"process {os.getpid()} on {socket.gethostname()}", end="", file=lock, flush=True)
+            )
+        with explaining_full_disk(workspace):
+            os.truncate(held.fileno(), 0)
+            os.write(held.fileno(), f"process {os.getpid()} on {socket.gethostname()}".encode())
+        try:
+            yield
+            for folder in workspace.glob("*/"):
+                shutil.rmtree(folder)
+        finally:
+            lock.unlink()
+
+
+@contextmanager
+def _removed_if_empty(folder: Path) -> Iterator[None]:
+    """Remove `folder` last of all, since NFS keeps a deleted file in it until that is closed."""
+    try:
         yield
-        shutil.rmtree(workspace)
+    finally:
+        with suppress(OSError):
+            folder.rmdir()
+
+
+@contextmanager
+def exchange_folder(workspace: Path | None, fallback: Path | None) -> Iterator[Path]:
+    """Yield a private folder for what one attempt gives its workers: the table and the keys.
+
+    With no workspace it lies in `fallback`, or else among the system's temporary files.
+    """
+    for abandoned in workspace.glob(".diabgpu-*") if workspace else ():
+        shutil.rmtree(abandoned, ignore_errors=True)
+    with TemporaryDirectory(
+        prefix=".diabgpu-", dir=workspace or fallback, ignore_cleanup_errors=True
+    ) as folder:
+        yield Path(folder).resolve()
 
 
 def write_record(path: Path, value: Any) -> None:
@@ -82,7 +113,7 @@ def write_record(path: Path, value: Any) -> None:
         name: np.frombuffer(part, np.uint8) if isinstance(part, bytes) else part
         for name, part in {"header": json.dumps(header).encode(), **attachments}.items()
     }
-    with path.open("wb") as file:
+    with explaining_full_disk(path.parent), path.open("wb") as file:
         np.savez(file, allow_pickle=False, **arrays)
 
 

@@ -1,0 +1,109 @@
+"""Write the Slurm batch script of one diabgpu command, and submit it."""
+
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from diabgpu.errors import InputError, RunError
+
+WARNING_SECONDS = 60
+"""How long before the time limit the job asks to be requeued. Finished tasks are already saved."""
+
+SCRIPT = """\
+#!/bin/bash
+{directives}
+
+# Slurm sends USR1 near the time limit. A requeued job goes on from its finished tasks.
+requeue() {{
+    if (( ${{SLURM_RESTART_COUNT:-0}} < {requeues} )); then
+        echo "$(date '+%F %T') $1: requeuing job $SLURM_JOB_ID" >&2
+        scontrol requeue "$SLURM_JOB_ID" && wait
+    fi
+}}
+{trap}
+# Bash handles a signal at once only while it waits for a background command.
+{command} &
+job=$!
+while wait $job; status=$?; kill -0 $job 2>/dev/null; do :; done
+
+if (( status )) && scontrol show job "$SLURM_JOB_ID" | grep -q 'PreemptTime=[0-9]'; then
+    requeue "Preempted"
+elif (( status == 137 )); then
+    echo "Killed, most likely for want of memory. Raise --mem, or use fewer --workers." >&2
+fi
+exit $status
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """What a job asks Slurm for. Whatever is None is left to the cluster's defaults."""
+
+    nodes: int = 1
+    gpus: str | None = None
+    """For each node: a count, or a type and a count such as `a100:2`."""
+    cpus: int | None = None
+    mem: str | None = None
+    time: str | None = None
+    partition: str | None = None
+    account: str | None = None
+    log: str = "diabgpu-%j.log"
+    requeues: int = 10
+    sbatch: tuple[str, ...] = ()
+    """Further sbatch options, each as `--name` or `--name=value`."""
+
+
+def batch_script(arguments: Sequence[str], request: Request, resumes: bool) -> str:
+    """Return the script that runs `diabgpu ARGUMENTS` with this Python.
+
+    Only a command that `resumes` gains by being requeued at its time limit.
+    """
+    values = {
+        "job-name": f"diabgpu-{arguments[0]}",
+        "nodes": request.nodes,
+        "ntasks-per-node": 1,
+        "cpus-per-task": request.cpus,
+        "gres": None if request.gpus in (None, "0") else f"gpu:{request.gpus}",
+        "mem": request.mem,
+        "time": request.time,
+        "partition": request.partition,
+        "account": request.account,
+        "output": request.log,
+        "open-mode": "append",
+        "signal": f"B:USR1@{WARNING_SECONDS}" if resumes else None,
+    }
+    options = [f"--{name}={value}" for name, value in values.items() if value is not None]
+    options += ["--requeue" if request.requeues else "--no-requeue", *request.sbatch]
+    return SCRIPT.format(
+        directives="\n".join(map(_directive, options)),
+        requeues=request.requeues,
+        trap="trap 'requeue \"Time is nearly up\"' USR1\n" if resumes else "",
+        command=shlex.join([sys.executable, "-P", "-m", "diabgpu", *arguments]),
+    )
+
+
+def send(script: str, wait: bool) -> str:
+    """Give `script` to sbatch, and return the job's number: at once, or when the job has ended."""
+    if shutil.which("sbatch") is None:
+        raise InputError(
+            "sbatch was not found. Submit from a Slurm login node, or use --dry-run for the script."
+        )
+    command = ["sbatch", "--parsable", *(["--wait"] if wait else [])]
+    sent = subprocess.run(command, input=script, capture_output=True, text=True, check=False)
+    job = sent.stdout.strip().partition(";")[0]
+    if not job:
+        raise InputError(f"Slurm refused the job. {sent.stderr.strip()}")
+    if sent.returncode:
+        failure = InputError if sent.returncode == InputError.exit_code else RunError
+        raise failure(f"Job {job} failed with exit status {sent.returncode}. Its log says why.")
+    return job
+
+
+def _directive(option: str) -> str:
+    # A directive is a shell comment, so only a line break could turn its text into a command.
+    if not (option.startswith("--") and option.isprintable()):
+        raise InputError(f"{option!r} is not a Slurm option: write --name=value, on one line.")
+    return f"#SBATCH {shlex.quote(option)}"
