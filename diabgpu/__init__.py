@@ -13,7 +13,7 @@ _HOMES = {
     "load": "workflows.predict",
     "Run": "workflows.finish",
     "DensityEnricher": "stages.estimators",
-    "CodedLogisticRegression": "stages.estimators",
+    "EnrichedLogisticRegression": "stages.estimators",
     "DiabgpuError": "errors",
     "InputError": "errors",
     "RunError": "errors",

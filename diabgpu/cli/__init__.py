@@ -1,4 +1,4 @@
-"""The command line: parse, call a workflow, and turn a failure into one message and an exit code."""
+"""The command line: parse, call a workflow, and turn a failure into a message and an exit code."""
 
 import os
 import sys

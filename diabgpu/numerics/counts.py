@@ -42,7 +42,7 @@ def rounded_bounds(values: Array, counts: Array) -> tuple[float, float]:
 
 
 def merge_cells(cells: Array, counts: Array, *series: Array) -> tuple[Array, ...]:
-    """Merge the values that share a cell: each occupied cell's count, and its mean of each series."""
+    """Merge the values that share a cell: each cell's count, and its mean of each series."""
     xp = namespace(cells)
     totals = xp.bincount(cells, weights=counts)
     occupied = xp.flatnonzero(totals)

@@ -1,6 +1,7 @@
 """The enrichment of one continuous column: Box-Cox, then a mixture and a KDE of the result."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -57,7 +58,8 @@ def fit_density(
     # The lower quartile of the gaps is the recording resolution, whatever a few stray values say.
     gaps = xp.sort(xp.diff(values))
     half_step = gaps[len(gaps) // 4] / 2
-    blur = (boxcox(values + half_step) - points) ** 2 / 3
+    unbounded = replace(boxcox, high=np.inf)
+    blur = (unbounded(values + half_step) - unbounded(values)) ** 2 / 3
     return Density(
         boxcox,
         fit_mixture(points, counts, blur, sizes, n_starts, rng),

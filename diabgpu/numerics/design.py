@@ -133,13 +133,13 @@ class Design:
 
 
 def working_dtype(xp: ModuleType) -> type:
-    """Per-row work is float32 on a CPU, whose batches are short enough to be summed in it."""
+    """Per-row values are float32 on a CPU, where that is twice as fast. Sums are float64."""
     return np.float32 if xp is np else np.float64
 
 
 def batches(start: int, stop: int, xp: ModuleType) -> list[slice]:
     """Cut a range of rows into runs that fit a CPU's cache, or that fill a GPU."""
-    size = 1 << (15 if xp is np else 23)
+    size = 1 << (14 if xp is np else 23)
     return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
 
 

@@ -14,6 +14,7 @@ TOLERANCE = 1e-6
 MAX_STEPS = 100
 _STALE_MARGIN = 0.2
 """A Hessian is computed afresh once the margins have moved this far on average."""
+_MAX_LEAP = 6.0
 _WARM_UP_STRIDE = 16
 
 
@@ -106,11 +107,14 @@ def _newton(
         if not len(active):
             break
 
+        # Where the classes separate, the quadratic model is flat and would leap far too far.
+        reach = to_host(xp.abs(sketch.margins(steps)).max(axis=1))
+        steps *= (_MAX_LEAP / np.maximum(reach, _MAX_LEAP))[:, None]
         trials = points[active] + steps
         new_values, new_gradients = loss(trials)
         new_values = new_values + penalty(trials, active)
         # The slack allows for rounding in a sum over rows.
-        better = new_values <= values[active] * (1 + 1e-6)
+        better = new_values <= values[active] * (1 + 3e-7)
         margins = sketch.margins(trials)
         moved = to_host(xp.abs(margins - anchors[xp.asarray(active)]).mean(axis=1))
         stale = better & (moved > _STALE_MARGIN)

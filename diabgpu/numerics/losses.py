@@ -32,13 +32,14 @@ class Loss:
         for sign, start, stop in ((1, 0, self.n_negative), (-1, self.n_negative, len(self.design))):
             lookups = self.design.lookups(sign * padded)
             for rows in batches(start, stop, xp):
-                batch, weights = self.design.take(rows), self.weights[rows]
+                batch, weights = self.design.take(rows), self.weights[rows].astype(xp.float64)
                 odds = batch.product(lookups)
                 xp.exp(xp.clip(odds, -_MAX_MARGIN, _MAX_MARGIN, out=odds), out=odds)
                 total = odds + 1
                 odds /= total
-                loss += weights @ xp.log(total, out=total)
-                for part, more in zip(sums, batch.histograms(odds, sign * weights), strict=True):
+                loss += weights @ xp.log(total, out=total).astype(xp.float64, copy=False)
+                errors = batch.histograms(odds.astype(xp.float64, copy=False), sign * weights)
+                for part, more in zip(sums, errors, strict=True):
                     part += more
         gradients = self.design.transposed_product(sums).T
         return to_host(loss)[:n_models], to_host(gradients)[:n_models]
@@ -54,14 +55,15 @@ class Loss:
         )
 
     def sketch(self, size: int, pilot: np.ndarray | None = None) -> "Sketch":
-        """Sample about `size` rows, or keep them all if there are few more.
+        """Sample about `size` rows, or keep all, in float64, if there are no more.
 
         A row's chance is its curvature under `pilot` times its leverage (Xu et al. 2016), so rare
         categories are in the sample, and rows that are plainly positive or negative seldom are.
         """
         design, weights, xp = self.design, self.weights, namespace(self.weights)
-        rows = xp.arange(len(design)) if len(design) <= size else None
-        if rows is None:
+        if len(design) <= size:
+            rows, weights = xp.arange(len(design)), weights.astype(xp.float64)
+        else:
             importance = self._importance(pilot)
             cumulative = xp.cumsum(importance, dtype=xp.float64)
             step = float(cumulative[-1]) / size
@@ -106,14 +108,13 @@ class Sketch:
     def __call__(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Estimate what `Loss` would return."""
         xp = namespace(self.signed)
-        odds = xp.exp(self.margins(coefficients))
+        odds = xp.exp(xp.clip(self.margins(coefficients), -_MAX_MARGIN, _MAX_MARGIN))
         loss = xp.log1p(odds) @ self.weights.astype(xp.float64)
         return to_host(loss), to_host((odds / (1 + odds) * self.weights) @ self.signed.T)
 
     def margins(self, coefficients: np.ndarray) -> Array:
         xp = namespace(self.signed)
-        margins = xp.asarray(coefficients, dtype=self.signed.dtype) @ self.signed
-        return xp.clip(margins, -_MAX_MARGIN, _MAX_MARGIN)
+        return xp.asarray(coefficients, dtype=self.signed.dtype) @ self.signed
 
     def hessians(self, margins: Array) -> np.ndarray:
         """Return the Hessian at each row of `margins`: (n_models, n_columns, n_columns)."""

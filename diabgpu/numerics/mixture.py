@@ -66,7 +66,7 @@ def fit_mixture(
     cells = ((points - points[0]) * CELLS_PER_UNIT).astype(xp.int64)
     counts, first, second = merge_cells(cells, counts, points, points**2 + blur)
     n_rows = float(counts.sum())
-    stats = xp.stack([xp.ones_like(first), first, xp.maximum(second, first**2 + MIN_VARIANCE)])
+    stats = xp.stack([xp.ones_like(first), first, second])
     shares = counts / n_rows
     mass = xp.ascontiguousarray((stats * shares).T)
 

@@ -1,0 +1,158 @@
+"""The enrichment stages as scikit-learn estimators, for use in a pipeline of one's own."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from diabgpu.data.table import Column, Table
+from diabgpu.metrics.calibration import expit
+from diabgpu.numerics.design import batches
+from diabgpu.options import parse
+from diabgpu.recipe import Clean, Enrich
+from diabgpu.stages.classify.linear import LinearSetting, fit_linear
+from diabgpu.stages.clean import NumberRule, fit_rules
+from diabgpu.stages.enrich import fit_densities
+from diabgpu.stages.prepare import Preparation
+
+_ARRAY: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan", "order": "F"}
+
+
+class _Enriching(BaseEstimator):
+    def __init__(
+        self,
+        max_components: int = 10,
+        starts: int = 3,
+        bandwidths: Sequence[float] = (0.1, 0.2, 0.5, 1, 2),
+        random_state: Any = 0,
+    ) -> None:
+        self.max_components = max_components
+        self.starts = starts
+        self.bandwidths = bandwidths
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _input_names(self, given: Any = None) -> list[str]:
+        return list(OneToOneFeatureMixin.get_feature_names_out(self, given))
+
+    def _coded(self, values: np.ndarray) -> Table:
+        return Table(tuple(map(Column.from_numbers, self._input_names(), values.T)))
+
+    def _fit_preparation(self, table: Table) -> None:
+        keys = ("max_components", "starts", "bandwidths")
+        spec = parse(Enrich, {key: getattr(self, key) for key in keys}, type(self).__name__)
+        seed = check_random_state(self.random_state).randint(2**31)
+        rules = fit_rules(table, Clean())
+        self.densities_ = fit_densities(table, rules, spec, seed)
+        self._preparation = Preparation(rules=rules, densities=self.densities_)
+
+
+class DensityEnricher(TransformerMixin, _Enriching):
+    """Replace each continuous column by its Box-Cox value, mixture memberships and log-density.
+
+    Columns must be numeric. Missing values take the median; a column of one or two values passes
+    through. Fitting costs one sort of each column, and keeps none of its rows. `densities_` holds
+    each enriched column's `boxcox`, `mixture` and `kde`.
+    """
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self._fit_preparation(self._coded(validate_data(self, _on_host(X), **_ARRAY)))
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        values = validate_data(self, _on_host(X), reset=False, **_ARRAY)
+        result = np.empty((len(values), len(self.get_feature_names_out())), order="F")
+        for rows in batches(0, len(values), np):
+            start = 0
+            for column, (name, rule) in zip(values.T, self._preparation.rules.items(), strict=True):
+                assert isinstance(rule, NumberRule)
+                block = np.where(np.isnan(column[rows]), rule.fill, column[rows])[:, None]
+                if density := self.densities_.get(name):
+                    block = density.derive(density.boxcox(np.clip(block[:, 0], *rule.bounds)))
+                result[rows, start : start + block.shape[1]] = block
+                start += block.shape[1]
+        return result
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        names: list[str] = []
+        for key, name in zip(
+            self._preparation.rules, self._input_names(input_features), strict=True
+        ):
+            names += self.densities_[key].names(name) if key in self.densities_ else [name]
+        return np.array(names, object)
+
+
+class EnrichedLogisticRegression(ClassifierMixin, _Enriching):
+    """Enrichment and binary logistic regression in one step, without the wide matrix.
+
+    `coef_` has an entry for each of `derived_names_`. Probabilities are the model's own; unlike
+    those of `diabgpu.train`, they are not calibrated.
+    """
+
+    def __init__(
+        self,
+        penalty: str = "l2",
+        C: float = 1.0,
+        class_weight: str | None = None,
+        max_components: int = 10,
+        starts: int = 3,
+        bandwidths: Sequence[float] = (0.1, 0.2, 0.5, 1, 2),
+        random_state: Any = 0,
+    ) -> None:
+        super().__init__(max_components, starts, bandwidths, random_state)
+        self.penalty = penalty
+        self.C = C
+        self.class_weight = class_weight
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def fit(self, X: Any, y: Any) -> Self:
+        values, y = validate_data(self, _on_host(X), _on_host(y), **_ARRAY)
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if len(self.classes_) != 2:
+            raise ValueError(
+                f"Only binary classification is supported. y has {len(self.classes_)} class(es)."
+            )
+        given = {"penalty": self.penalty, "C": self.C, "class_weight": self.class_weight or "none"}
+        setting = parse(LinearSetting, given, type(self).__name__)
+        self._fit_preparation(table := self._coded(values))
+        features = self._preparation(table)
+        self._linear = fit_linear(features, labels, [setting])
+        self.derived_names_ = np.array(features.names, object)
+        self.intercept_, self.coef_ = (
+            self._linear.coefficients[:, 0],
+            self._linear.coefficients[:, 1:],
+        )
+        self.converged_ = self._linear.converged
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        table = self._coded(validate_data(self, _on_host(X), reset=False, **_ARRAY))
+        return self._linear.scores(self._preparation(table))[0].astype(np.float64)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return expit(self.decision_function(X)[:, None] * [-1, 1])
+
+    def predict(self, X: Any) -> np.ndarray:
+        is_positive = self.decision_function(X) > 0
+        return self.classes_[is_positive.astype(np.intp)]
+
+
+def _on_host(data: Any) -> Any:
+    """cuDF refuses to become a NumPy array unasked."""
+    return data.to_pandas() if type(data).__module__.startswith("cudf") else data
