@@ -39,8 +39,12 @@ class Sample:
             distinct = coarse_scores(np.flatnonzero(is_used))
             places = (np.cumsum(is_used, dtype=np.int32) - 1)[bins]
         cells = places + (labels != 0) * np.int32(len(distinct))
-        negatives, positives = np.bincount(cells, minlength=2 * len(distinct)).reshape(2, -1)
-        return cls(Tally(distinct.astype(np.float64), positives, negatives), cells, patients)
+        return cls(_count(distinct.astype(np.float64), cells), cells, patients)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """Keep some rows. The tally keeps every score, with or without rows, so nothing is sorted."""
+        cells, patients = self.cells[rows], None if self.patients is None else self.patients[rows]
+        return type(self)(_count(self.tally.scores, cells), cells, patients)
 
     def per_row(self, influence: np.ndarray) -> np.ndarray:
         """Spread a (2, n_scores) influence over the rows."""
@@ -58,3 +62,8 @@ def standard_error(influences: np.ndarray, patients: np.ndarray | None) -> float
     """Return the standard error of the metric that has these influences, one for each row."""
     totals = influences if patients is None else np.bincount(patients, influences)
     return float(totals @ totals) ** 0.5
+
+
+def _count(scores: np.ndarray, cells: np.ndarray) -> Tally:
+    negatives, positives = np.bincount(cells, minlength=2 * len(scores)).reshape(2, -1)
+    return Tally(scores, positives, negatives)

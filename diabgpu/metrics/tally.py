@@ -19,7 +19,7 @@ _BATCH_ROWS = 1 << 20
 
 @record
 class Tally:
-    """Rows counted by score and outcome. Every score has at least one row."""
+    """Rows counted by score and outcome."""
 
     scores: np.ndarray
     """Ascending distinct float64."""

@@ -1,0 +1,1 @@
+"""Compute metrics.json and the aggregate table behind each figure of a report."""

@@ -1,0 +1,75 @@
+"""Test performance within subgroups, the baseline beside the chosen model."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from diabgpu.analysis.describe import Row
+from diabgpu.analysis.disclosure import cover
+from diabgpu.analysis.groups import Counted
+from diabgpu.analysis.held_out import HeldOut
+from diabgpu.data.table import Column
+from diabgpu.metrics.intervals import Estimate, auc_influence
+from diabgpu.metrics.performance import Confusion, roc_auc
+from diabgpu.metrics.reliability import mean_risk
+from diabgpu.metrics.sample import Sample
+from diabgpu.validation.results import CandidateResult
+
+
+def subgroup_rows(
+    column: Column, clinical: bool, held_out: HeldOut, results: dict[str, CandidateResult]
+) -> Iterator[Row]:
+    """Measure each of `results` in the safe groups of one column of the test rows."""
+    counted = Counted.of(column, np.flatnonzero(held_out.labels))
+    groups = counted.groups(clinical)
+    non_cases, cases = groups.total(counted.counts)
+    shown = np.flatnonzero(non_cases + cases)
+    if len(shown) < 2:
+        return
+    of_row = groups.of_level.astype(np.uint8)[column.codes]
+    of_flags = {
+        name: _flag_metrics(of_row, held_out.labels, result.test.flag, len(groups.names))
+        for name, result in results.items()
+    }
+    for group in shown:
+        rows = np.flatnonzero(of_row == group)
+        for name, result in results.items():
+            sample = held_out.samples[name].take(rows)
+            yield {
+                "column": column.name,
+                "group": groups.names[group],
+                "candidate": name,
+                "rows": len(rows),
+                "cases": int(cases[group]),
+                "case_share": cases[group] / len(rows),
+                "mean_risk": mean_risk(sample.tally, result.decision.sigmoid),
+                **_auc(sample),
+                **of_flags[name][group],
+            }
+
+
+def _auc(sample: Sample) -> Row:
+    if (auc := roc_auc(sample.tally)) is None:
+        return dict.fromkeys(("roc_auc", "auc_low", "auc_high"))
+    low, high = Estimate(auc, sample.standard_error(auc_influence(sample.tally))).interval
+    return {"roc_auc": auc, "auc_low": max(low, 0), "auc_high": min(high, 1)}
+
+
+def _flag_metrics(
+    groups: np.ndarray, labels: np.ndarray, flags: np.ndarray, n_groups: int
+) -> Sequence[Row]:
+    """Return each group's rates, but for those from which a small count could be worked out."""
+    cells = np.bincount(4 * groups + 2 * labels + flags, minlength=4 * n_groups).reshape(-1, 4)
+    hides_others, hides_cases = cover(cells.T[:2]), cover(cells.T[2:])
+    hides_either = hides_others | hides_cases
+    hidden = {
+        "sensitivity": hides_cases,
+        "specificity": hides_others,
+        "precision": hides_either,
+        "f1": hides_either,
+    }
+    metrics = [Confusion(tp, fp, fn, tn).metrics() for tn, fp, fn, tp in cells.tolist()]
+    return [
+        {name: "hidden" if hides[group] else found[name] for name, hides in hidden.items()}
+        for group, found in enumerate(metrics)
+    ]

@@ -1,0 +1,145 @@
+"""The summary of a run, which is saved as metrics.json."""
+
+import json
+import shlex
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from diabgpu import __version__
+from diabgpu.analysis.clinical import DIAGNOSTIC_LABS, measurement
+from diabgpu.analysis.comparisons import baseline_of, compare_candidates
+from diabgpu.analysis.concerns import find_concerns
+from diabgpu.analysis.held_out import HeldOut
+from diabgpu.metrics.performance import METRICS, undefined_reasons
+from diabgpu.metrics.threshold import parse_goal
+from diabgpu.options import ReadOptions, TrainOptions
+from diabgpu.recipe import Candidate
+from diabgpu.validation.results import CandidateResult, Evaluation
+from diabgpu.validation.search import CrossValidation
+
+FORMAT = 1
+
+_MODEL_WORDS = {
+    "logistic": "logistic regression",
+    "xgboost": "boosted trees (XGBoost)",
+    "lightgbm": "boosted trees (LightGBM)",
+    "stacking": "a logistic regression for each column, joined by another",
+    "voting": "the mean of a logistic regression for each column",
+}
+_STAGE_WORDS = {
+    "select": "column selection",
+    "enrich": "density enrichment",
+    "cluster": "cluster features",
+    "resample": "resampling",
+}
+
+
+def summarise(evaluation: Evaluation) -> dict[str, Any]:
+    """Return what metrics.json holds, but for the timings."""
+    model, recipe = evaluation.model, evaluation.recipe
+    held_out = HeldOut.of(evaluation, list(evaluation.candidates))
+    data = _data(evaluation, held_out)
+    summary = {
+        "format": FORMAT,
+        "version": __version__,
+        "device": evaluation.device.kind,
+        "device_reason": evaluation.device.reason,
+        "selected": evaluation.selected,
+        "baseline": baseline_of(evaluation),
+        "threshold": model.decision.threshold.risk,
+        "model": {"id": model.id, **asdict(model.provenance)},
+        "data": data,
+        "validation": recipe and asdict(recipe.validation),
+        "candidates": {
+            name: _candidate(result) | held_out.measure(name, result)
+            for name, result in evaluation.candidates.items()
+        },
+        "failures": evaluation.failures,
+        "comparisons": compare_candidates(evaluation, held_out),
+        "command_without_labs": _command_without(data["diagnostic_labs"], evaluation),
+    }
+    concerns = (
+        *evaluation.cohort.concerns,
+        *evaluation.concerns,
+        model.decision.threshold.concern,
+        *find_concerns(summary),
+        *(f"The candidate '{name}' failed: {why}" for name, why in evaluation.failures.items()),
+    )
+    # Through JSON, so that a Python caller gets exactly what the file holds.
+    return json.loads(json.dumps(summary | {"concerns": [text for text in concerns if text]}))
+
+
+def _data(evaluation: Evaluation, held_out: HeldOut) -> dict[str, Any]:
+    cohort, train_rows = evaluation.cohort, evaluation.train_rows
+    schema = cohort.schema
+    return {
+        "source": evaluation.source,
+        "rows_read": cohort.account.rows_read,
+        "rows_used": cohort.account.rows_used,
+        "positives": int(np.count_nonzero(cohort.labels)),
+        "features": schema.features,
+        "diagnostic_labs": [n for n in schema.features if measurement(n) in DIAGNOSTIC_LABS],
+        "target": schema.target,
+        "positive": schema.positive,
+        "split": evaluation.split,
+        "train_rows": 0 if train_rows is None else int(np.count_nonzero(train_rows)),
+        "test_rows": len(held_out.labels),
+        "test_positives": int(np.count_nonzero(held_out.labels)),
+        "group": None if cohort.groups is None else next(iter(schema.named("group")), "patient"),
+        "intervals_by_group": held_out.patients is not None,
+        "decisions": cohort.decisions,
+    }
+
+
+def _candidate(result: CandidateResult) -> dict[str, Any]:
+    candidate, goal = result.candidate, None
+    if candidate and candidate.decide.raw_threshold is None:
+        goal = str(parse_goal(candidate.decide.threshold))
+    return {
+        "description": candidate and _describe(candidate),
+        "stages": candidate and asdict(candidate),
+        "setting": result.cv and result.cv.setting,
+        "device": result.device,
+        "fit_seconds": round(result.seconds, 3),
+        "notes": result.notes,
+        "unsaved": result.unsaved,
+        "goal": goal,
+        "threshold": result.decision.threshold.risk,
+        **(_cross_validation(result.cv) if result.cv else {}),
+    }
+
+
+def _describe(candidate: Candidate) -> str:
+    model = _MODEL_WORDS.get(candidate.classify.model, candidate.classify.model.replace("_", " "))
+    stages = [words for stage, words in _STAGE_WORDS.items() if getattr(candidate, stage, None)]
+    return f"{model}, after {' and '.join(stages)}" if stages else model
+
+
+def _cross_validation(cv: CrossValidation) -> dict[str, Any]:
+    """Average over folds. A metric that some fold lacks is taken from all of them pooled."""
+    pooled = cv.decision.performance(cv.out_of_fold)
+    means, spreads = dict(pooled), dict.fromkeys(METRICS)
+    for metric in METRICS:
+        values = np.array([fold[metric] for fold in cv.folds], float)
+        if not np.isnan(values).any():
+            means[metric], spreads[metric] = float(values.mean()), float(values.std(ddof=1))
+    reasons = undefined_reasons(cv.out_of_fold, cv.decision(cv.out_of_fold.scores).flag)
+    undefined = {metric: reasons[metric] for metric in METRICS if means[metric] is None}
+    return {"cv": means, "cv_sd": spreads, "cv_undefined": undefined}
+
+
+def _command_without(labs: list[str], evaluation: Evaluation) -> str | None:
+    """Return the shell command that repeats this training without `labs`."""
+    if len(labs) in (0, len(evaluation.cohort.schema.features)):
+        return None
+    options, defaults = evaluation.options, TrainOptions()
+    words = ["diabgpu", "train", evaluation.source if evaluation.recipe else "TRAINING_DATA"]
+    repeated = (*vars(ReadOptions()), "recipe", "only", "threshold", "seed")
+    for option in repeated if evaluation.recipe else ():
+        if (given := getattr(options, option)) != getattr(defaults, option):
+            for value in given if isinstance(given, tuple) else (given,):
+                if not (option == "keep" and value in labs):
+                    words += [f"--{option}", str(value)]
+    return shlex.join(words + [word for lab in labs for word in ("--drop", lab)])

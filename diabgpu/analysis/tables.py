@@ -1,0 +1,141 @@
+"""Compute the table behind every figure of the report, and save them in the run folder."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from diabgpu.analysis import describe, explanations, performance_tables
+from diabgpu.analysis.card import read_card
+from diabgpu.analysis.clinical import measurement
+from diabgpu.analysis.comparisons import baseline_of
+from diabgpu.analysis.describe import Row
+from diabgpu.analysis.groups import Counted
+from diabgpu.analysis.held_out import HeldOut
+from diabgpu.analysis.saved import save_tables
+from diabgpu.analysis.subgroups import subgroup_rows
+from diabgpu.data.table import Column, Table
+from diabgpu.validation.results import Evaluation
+
+CORRELATED_ROWS = 100_000
+EXPLAINED_ROWS = 3000
+MAX_CURVES = 4
+LEADING_COLUMNS = 4
+
+Tables = dict[str, Iterable[Row]]
+
+
+def write_tables(evaluation: Evaluation, folder: Path) -> None:
+    """Write `folder`/tables. Beyond counting passes, the cost does not depend on the rows."""
+    explained = _explanations(evaluation)
+    leading = [row["column"] for row in explained["importance"] if row["view"] == "clinical"]
+    tables = _descriptions(evaluation) | _performance(evaluation, leading) | explained
+    n_rows = len(evaluation.cohort.labels)
+    sampled = {"correlations": CORRELATED_ROWS, "explanations": EXPLAINED_ROWS}
+    tables["samples"] = [{"use": use, "rows": min(size, n_rows)} for use, size in sampled.items()]
+    tables["authors"] = [
+        {"topic": k, "text": v} for k, v in read_card(evaluation.options.card).items()
+    ]
+    save_tables(tables, folder)
+
+
+def _descriptions(evaluation: Evaluation) -> Tables:
+    cohort, train_rows = evaluation.cohort, evaluation.train_rows
+    cases = np.flatnonzero(cohort.labels)
+    columns = [Counted.of(column, cases) for column in cohort.table.columns]
+    rows = _draw(evaluation, CORRELATED_ROWS)
+    n_train = 0 if train_rows is None else np.count_nonzero(train_rows)
+    tables: Tables = {
+        "row_flow": describe.row_flow(
+            cohort.account, n_train, np.count_nonzero(evaluation.test_rows)
+        ),
+        "unused_columns": describe.unused_columns(cohort.schema),
+        "means": describe.means(columns),
+        "characteristics": describe.characteristics(columns),
+        "missingness": describe.missingness(columns),
+        "histograms": describe.histograms(columns),
+        "correlations": describe.correlations(
+            columns, cohort.table.take(rows), cohort.labels[rows], cohort.schema.target
+        ),
+    }
+    results = [evaluation.candidates[name] for name in _leaders(evaluation)]
+    fitted = [
+        r.pipeline.preparation for r in results if r.pipeline and r.pipeline.preparation.densities
+    ]
+    if fitted and train_rows is not None:
+        densities, rules = fitted[0].densities, fitted[0].rules
+        training = cohort.table.select(densities).take(train_rows)
+        tables |= {
+            "box_cox": describe.transformed_histograms(training, rules, densities),
+            "densities": describe.density_curves(densities),
+            "density_settings": describe.density_settings(densities),
+        }
+    return tables
+
+
+def _performance(evaluation: Evaluation, leading: list[str]) -> Tables:
+    chosen, results = evaluation.selected, evaluation.candidates
+    held_out = HeldOut.of(evaluation, _leaders(evaluation)[:MAX_CURVES])
+    tables: Tables = {
+        curve.__name__: [
+            {"candidate": name, **row}
+            for name, sample in held_out.samples.items()
+            for row in curve(sample, results[name].decision.sigmoid)
+        ]
+        for curve in performance_tables.CURVES
+    }
+    pair = {name: results[name] for name in (chosen, baseline_of(evaluation))}
+    named, features = evaluation.cohort.subgroups, evaluation.cohort.table
+    by_quartile = [name for name in leading[:LEADING_COLUMNS] if name not in named.names]
+    divisions = Table(named.columns + features.select(by_quartile).columns)
+    return tables | {
+        "thresholds": performance_tables.thresholds(
+            held_out.samples[chosen].tally, results[chosen].decision.sigmoid
+        ),
+        "folds": performance_tables.folds(results),
+        "analyses": performance_tables.analyses(evaluation.curves),
+        "subgroups": [
+            row
+            for column in divisions.take(np.flatnonzero(evaluation.test_rows)).columns
+            for row in subgroup_rows(column, measurement(column.name) == "age", held_out, pair)
+        ],
+    }
+
+
+def _explanations(evaluation: Evaluation) -> dict[str, list[Row]]:
+    """Explain a sample, in log-odds of the calibrated risk, which are the raw score scaled."""
+    sample = evaluation.cohort.table.take(_draw(evaluation, EXPLAINED_ROWS)).compact()
+    found, slope = evaluation.model.explain(sample), evaluation.model.decision.sigmoid.slope
+    sources, summed = found.by_source()
+    values = [_numbers(sample[n]) if n in sample.names else np.zeros(len(sample)) for n in sources]
+    views = {"clinical": (sources, slope * summed, values)}
+    if len(found.names) > len(sources):
+        views["derived"] = found.names, slope * found.values, list(found.inputs.T)
+    tables: dict[str, list[Row]] = {"importance": [], "beeswarm": [], "effects": []}
+    for view, (names, contributions, inputs) in views.items():
+        tables["importance"] += explanations.importance(names, contributions, view)
+        tables["beeswarm"] += explanations.beeswarm(names, contributions, inputs, view)
+    for place in explanations.leading(summed):
+        if sources[place] in sample.names:
+            tables["effects"] += explanations.effect(
+                sample[sources[place]], slope * summed[:, place]
+            )
+    return tables
+
+
+def _leaders(evaluation: Evaluation) -> list[str]:
+    """Name the chosen model, the baseline, then the others as cross-validation ranks them."""
+    losses = {name: r.cv.loss if r.cv else 0 for name, r in evaluation.candidates.items()}
+    ranked = sorted(losses, key=losses.__getitem__)
+    return list(dict.fromkeys([evaluation.selected, baseline_of(evaluation), *ranked]))
+
+
+def _draw(evaluation: Evaluation, size: int) -> np.ndarray:
+    n_rows, rng = len(evaluation.cohort.labels), np.random.default_rng(evaluation.options.seed)
+    return np.sort(rng.choice(n_rows, min(size, n_rows), replace=False, shuffle=False))
+
+
+def _numbers(column: Column) -> np.ndarray:
+    """Return each row's value, which for a category is NaN."""
+    levels = np.full(len(column.levels), np.nan) if column.is_category else column.levels
+    return np.append(levels, np.nan)[column.codes]

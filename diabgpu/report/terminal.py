@@ -1,0 +1,53 @@
+"""The closing table of a run, for a terminal."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from diabgpu.report import wording
+from diabgpu.report.wording import METRIC_NAMES, PerThousand, Summary, number
+
+
+def print_summary(summary: Summary) -> None:
+    """Print the leaderboard and what it means, on stdout. Names are never read as markup."""
+    console = Console(markup=False, emoji=False, highlight=False)
+    chosen = summary["candidates"][summary["selected"]]
+    console.print(_leaderboard(summary))
+
+    def say(text: str, style: str | None = None) -> None:
+        console.print(text, style=style, soft_wrap=True)
+
+    say(wording.headline(summary), "bold")
+    for sentence in wording.margins(summary):
+        say(sentence)
+    say(f"Patients are flagged at a risk of {wording.risk(summary['threshold'])} or more.")
+    say(str(PerThousand.of(chosen["confusion"])))
+    if summary["data"]["diagnostic_labs"]:
+        say(f"\n{wording.labs_note(summary)}")
+    if command := summary["command_without_labs"]:
+        say(f"To see performance without them:\n  {command}")
+    for concern in summary["concerns"]:
+        say(f"Concern: {concern}", "yellow")
+    say(f"\n{wording.DISCLAIMER}", "dim")
+
+
+def _leaderboard(summary: Summary) -> Table:
+    metric = summary["validation"] and summary["validation"]["metric"]
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table.add_column("Candidate", overflow="fold")
+    headings = ["Test AUC\n(95% interval)", "Sens.", "Spec.", "PPV"]
+    for heading in [f"CV\n{METRIC_NAMES[metric]}", *headings, "Fit s"] if metric else headings:
+        table.add_column(heading, justify="right", no_wrap=True)
+    for name in wording.ranking(summary):
+        candidate, is_chosen = summary["candidates"][name], name == summary["selected"]
+        test = candidate["test"]
+        cells = [wording.estimate(test["roc_auc"], candidate["test_interval"].get("roc_auc"))]
+        cells += [number(test[key]) for key in ("sensitivity", "specificity", "precision")]
+        if metric:
+            cells = [
+                number(candidate["cv"][metric], ".4f"),
+                *cells,
+                f"{candidate['fit_seconds']:.1f}",
+            ]
+        table.add_row(name + " *" * is_chosen, *cells, style="bold" if is_chosen else None)
+    return table
