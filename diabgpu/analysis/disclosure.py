@@ -11,6 +11,7 @@ from collections.abc import Iterable
 import numpy as np
 
 MIN_COUNT = 10
+HIDDEN = "*"
 FEW = f"<{MIN_COUNT}"
 
 

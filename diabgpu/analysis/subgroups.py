@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from diabgpu.analysis.describe import Row
-from diabgpu.analysis.disclosure import cover
+from diabgpu.analysis.disclosure import HIDDEN, cover
 from diabgpu.analysis.groups import Counted
 from diabgpu.analysis.held_out import HeldOut
 from diabgpu.data.table import Column
@@ -70,6 +70,6 @@ def _flag_metrics(
     }
     metrics = [Confusion(tp, fp, fn, tn).metrics() for tn, fp, fn, tp in cells.tolist()]
     return [
-        {name: "hidden" if hides[group] else found[name] for name, hides in hidden.items()}
+        {name: HIDDEN if hides[group] else found[name] for name, hides in hidden.items()}
         for group, found in enumerate(metrics)
     ]

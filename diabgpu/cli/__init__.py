@@ -8,11 +8,12 @@ import typer
 
 from diabgpu import __version__
 from diabgpu.cli.evaluate import evaluate
+from diabgpu.cli.report import report
 from diabgpu.cli.train import train
 from diabgpu.errors import DiabgpuError, InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for verb in (train, evaluate):
+for verb in (train, evaluate, report):
     app.command()(verb)
 
 _BAD_PATHS = (

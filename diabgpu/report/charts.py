@@ -120,7 +120,6 @@ class Strip:
 class Strips:
     """Rows that share an axis, with a line at `reference`."""
 
-    title: str
     axis: Axis
     rows: Sequence[Strip]
     headings: Sequence[str] = ()

@@ -7,7 +7,7 @@ from diabgpu.analysis.describe import Row
 from diabgpu.report.charts import Axis, Chart, Mark, Series, Strip, Strips, steps
 from diabgpu.report.wording import count, percent
 
-SMALL = {"width": 250, "height": 150}
+_PANEL = {"width": 250, "height": 150}
 _OUTCOMES = {"non_cases": "other", "cases": "case"}
 
 
@@ -30,7 +30,7 @@ def characteristics(rows: list[Row]) -> Strips:
             bar = Mark(0, group["case_share"], "case")
             strips.append(Strip(group["group"], [bar], [percent(group["case_share"]), *cells]))
     axis = Axis.over("Share who are cases", [0, *(r["case_share"] for r in rows)], percent=True)
-    return Strips("", axis, strips, ("Share", "Non-cases", "Cases"))
+    return Strips(axis, strips, ("Share", "Non-cases", "Cases"))
 
 
 def missingness(rows: list[Row]) -> Strips:
@@ -43,7 +43,7 @@ def missingness(rows: list[Row]) -> Strips:
         for row in rows
     ]
     axis = Axis.over("Rows with no value", [0, *(row["share"] for row in rows)], percent=True)
-    return Strips("", axis, strips, ("Rows", "Share"))
+    return Strips(axis, strips, ("Rows", "Share"))
 
 
 def histograms(rows: list[Row]) -> Iterator[Chart]:
@@ -81,4 +81,4 @@ def _density_chart(title: str, x_title: str, series: list[Series]) -> Chart:
     top = max((y for part in series if part.kind == "area" for _, y in part.points), default=0)
     top = min(max(y for _, y in points), 2 * top) or 1.0
     x = Axis.over(x_title, (x for x, _ in points), tight=True)
-    return Chart(title, x, Axis("", 0, 1.04 * top, ()), series, **SMALL)
+    return Chart(title, x, Axis("", 0, 1.04 * top, ()), series, **_PANEL)

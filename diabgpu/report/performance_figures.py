@@ -38,7 +38,7 @@ def leaders(summary: Summary, limit: int | None = None) -> Strips:
         marks = whisker(auc, ends, style(summary, name))
         strips.append(Strip(name, marks, [estimate(auc, ends)], name == summary["selected"]))
         reach += [auc, *(ends or ())]
-    return Strips("", Axis.over("Test AUC", reach, n_steps=4), strips, ("AUC (95% interval)",))
+    return Strips(Axis.over("Test AUC", reach, n_steps=4), strips, ("AUC (95% interval)",))
 
 
 def differences(summary: Summary) -> Strips:
@@ -60,7 +60,7 @@ def differences(summary: Summary) -> Strips:
     ]
     reach = [0, *(end for pair in pairs for end in pair["auc_interval"] or ())]
     headings = ("Difference", "DeLong p", "Corrected p", "Wilcoxon p", "On test rows")
-    return Strips("", Axis.over("Difference in test AUC", reach, n_steps=4), strips, headings, 0)
+    return Strips(Axis.over("Difference in test AUC", reach, n_steps=4), strips, headings, 0)
 
 
 def fold_spreads(summary: Summary, rows: list[Row]) -> Iterator[Strips]:
@@ -74,7 +74,7 @@ def fold_spreads(summary: Summary, rows: list[Row]) -> Iterator[Strips]:
             cells = [number(summary["candidates"][name][key][metric]) for key in ("cv", "cv_sd")]
             strips.append(Strip(name, dots, cells, name == summary["selected"]))
         axis = Axis.over(METRIC_NAMES[metric], (row[metric] for row in rows), n_steps=4)
-        yield Strips("", axis, strips, ("Mean", "SD"))
+        yield Strips(axis, strips, ("Mean", "SD"))
 
 
 def roc(summary: Summary, rows: list[Row]) -> Chart:
@@ -153,7 +153,7 @@ def subgroups(summary: Summary, rows: list[Row]) -> Strips:
             strips.append(Strip(group, marks, cells))
     reach = [1, *(row[key] for row in rows for key in ("roc_auc", "auc_low"))]
     headings = ("Rows", "Cases", "Mean risk", "AUC", "Sensitivity", "Specificity", "F1")
-    return Strips("", Axis.over("AUC", reach, n_steps=4), strips, headings)
+    return Strips(Axis.over("AUC", reach, n_steps=4), strips, headings)
 
 
 def _shares(title: str, top: float = 1.0) -> Axis:

@@ -1,9 +1,11 @@
 """Numbers and findings in words, shared by the page and the terminal."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from diabgpu.analysis.disclosure import FEW
 from diabgpu.metrics.performance import LOWER_IS_BETTER
 
 Summary = dict[str, Any]
@@ -66,6 +68,14 @@ def p_value(value: float | None) -> str:
 def risk(value: float) -> str:
     """Format a threshold, which may be far under 1%."""
     return f"{100 * value:.3g}%"
+
+
+def masked(sentence: str) -> str:
+    """Hide the counts of 1 to 9, and the line numbers, in a remark about the table."""
+    sentence = re.sub(r" \([^()]*\b(?:line|row) \d[^()]*\)", "", sentence)
+    return re.sub(
+        r"(?<![\w.,])[1-9] (row|value|cell|zero|patient|number)s?\b", rf"{FEW} \1s", sentence
+    )
 
 
 @dataclass(frozen=True)
@@ -131,7 +141,9 @@ def margins(summary: Summary) -> list[str]:
                 verdict = {"better": "Better than", "worse": "Worse on the test rows than"}
                 start = verdict.get(finding(pair), "No clear difference from")
                 gap = estimate(pair["auc_difference"], pair["auc_interval"], "+.4f")
-                sentences.append(f"{start} {rival}: AUC {gap}.")
+                narrowly = start not in verdict.values() and (pair["auc_p"] or 1) < SIGNIFICANCE
+                allowance = ", allowing for the number of comparisons" * narrowly
+                sentences.append(f"{start} {rival}{allowance}: AUC {gap}.")
     return sentences
 
 

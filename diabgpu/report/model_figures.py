@@ -1,0 +1,84 @@
+"""Figures of what drives the model, and of how it responds to more data or other settings."""
+
+from collections.abc import Iterator
+
+from diabgpu.analysis.describe import Row
+from diabgpu.report.charts import Axis, Chart, Mark, Point, Series, Strip, Strips
+from diabgpu.report.data_figures import by
+from diabgpu.report.wording import METRIC_NAMES, number
+
+_PANEL = {"width": 250, "height": 190}
+_SHAP = "Contribution to log-odds"
+_VARIED = {
+    "learning": "Training rows",
+    "components": "Mixture components, K",
+    "bandwidth": "KDE bandwidth",
+    "clusters": "Clusters",
+}
+
+
+def importance(rows: list[Row], swarm: list[Row]) -> Strips:
+    """Draw a bar for each column that has a swarm, so that the two figures line up."""
+    shown = [row for row in rows if row["column"] in by(swarm, "column")]
+    strips = [
+        Strip(row["column"], [Mark(0, row["mean_abs_shap"])], [number(row["mean_abs_shap"], ".2f")])
+        for row in shown
+    ]
+    sizes = [0, *(row["mean_abs_shap"] for row in shown)]
+    return Strips(Axis.over("Mean size of contribution", sizes, n_steps=4), strips, ("",))
+
+
+def beeswarm(rows: list[Row]) -> Strips:
+    strips = [
+        Strip(
+            column,
+            [
+                Mark(b["low"], b["high"], "other", max(0.9 * b["height"], 0.08), shade=b["level"])
+                for b in bins
+            ],
+        )
+        for column, bins in by(rows, "column").items()
+    ]
+    reach = [0, *(row[end] for row in rows for end in ("low", "high"))]
+    return Strips(Axis.over(_SHAP, reach, tight=True, n_steps=8), strips, reference=0)
+
+
+def effects(rows: list[Row]) -> Iterator[Chart]:
+    """Draw each continuous column's mean contribution by its value."""
+    for column, bins in by((row for row in rows if row["group"] is None), "column").items():
+        points = [((b["low"] + b["high"]) / 2, b["shap"]) for b in bins]
+        x = Axis.over("", (bins[0]["low"], bins[-1]["high"]), tight=True)
+        y = Axis.over("Log-odds", [0, *(b["shap"] for b in bins)], n_steps=4)
+        zero = Series("line", [(x.low, 0), (x.high, 0)], "guide")
+        yield Chart(column, x, y, [zero, *_dotted(points, "chosen")], **_PANEL)
+
+
+def category_effects(rows: list[Row]) -> Strips:
+    groups, strips = [row for row in rows if row["group"] is not None], []
+    for column, of_column in by(groups, "column").items():
+        strips.append(Strip(column))
+        for row in of_column:
+            shap = row["shap"]
+            bar = Mark(min(shap, 0), max(shap, 0), "case" if shap > 0 else "low")
+            strips.append(Strip(row["group"], [bar], [number(shap, "+.2f")]))
+    return Strips(Axis.over(_SHAP, [0, *(row["shap"] for row in groups)]), strips, ("",), 0)
+
+
+def analysis(rows: list[Row]) -> Iterator[Chart]:
+    """Draw one costly analysis twice: by accuracy, as the papers do, and by log-loss."""
+    for column, points in by(rows, "column").items():
+        x = Axis.over(_VARIED[rows[0]["analysis"]], (row["value"] for row in points), n_steps=4)
+        sides = by(points, "scored")
+        for metric in ("accuracy", "log_loss"):
+            series = []
+            for scored, side in sides.items():
+                line = [(row["value"], row[metric]) for row in side]
+                style = "chosen" if scored == "held-out" else "baseline"
+                series += _dotted(line, style, scored if len(sides) > 1 else "")
+            y = Axis.over("", (row[metric] for row in points), n_steps=4)
+            title = METRIC_NAMES[metric] + (f": {column}" if column else "")
+            yield Chart(title, x, y, series, **_PANEL)
+
+
+def _dotted(points: list[Point], style: str, label: str = "") -> list[Series]:
+    return [Series("line", points, style, label), Series("dots", points, f"{style} fine")]
