@@ -110,9 +110,3 @@ def load_model(path: Path) -> Model:
 
 def _checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
-
-
-def open_model(path: Path) -> tuple[Model, str]:
-    """Return the model at `path`, and the stamp that its scores carry."""
-    model = load_model(path)
-    return model, model.id

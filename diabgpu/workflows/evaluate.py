@@ -12,7 +12,7 @@ from diabgpu.device import Device
 from diabgpu.errors import InputError
 from diabgpu.options import TrainOptions, parse
 from diabgpu.progress import Progress
-from diabgpu.store.model import open_model
+from diabgpu.store.registry import open_model
 from diabgpu.store.run import check_destination
 from diabgpu.validation.results import CandidateResult, Evaluation
 from diabgpu.workflows.finish import Run, finish, name_source
