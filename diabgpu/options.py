@@ -1,6 +1,7 @@
 """The options of a run, shared by the command line, the Python API and retraining configs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -68,10 +69,13 @@ class TrainOptions(ReadOptions, ClusterOptions):
     card: Path | None = None
 
 
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
 def parse(kind: type[T], values: Mapping[str, Any], source: str) -> T:
     """Build the settings `kind` from `values`, or name each wrong key of `source`."""
     try:
-        return TypeAdapter(kind).validate_python(values)
+        return _adapter(kind).validate_python(values)
     except ValidationError as error:
         problems = (
             f"'{'.'.join(map(str, found['loc']))}': "

@@ -37,7 +37,7 @@ class Loss:
                 xp.exp(xp.clip(odds, -_MAX_MARGIN, _MAX_MARGIN, out=odds), out=odds)
                 total = odds + 1
                 odds /= total
-                loss += weights @ xp.log(total, out=total).astype(xp.float64, copy=False)
+                loss += xp.dot(weights, xp.log(total, out=total).astype(xp.float64, copy=False))
                 errors = batch.histograms(odds.astype(xp.float64, copy=False), sign * weights)
                 for part, more in zip(sums, errors, strict=True):
                     part += more

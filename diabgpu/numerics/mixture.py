@@ -9,7 +9,7 @@ from diabgpu.device import Array, namespace, to_host
 from diabgpu.numerics.counts import merge_cells
 from diabgpu.records import record
 
-CELLS_PER_UNIT = 32
+CELLS_PER_UNIT = 16
 MIN_VARIANCE = 0.02**2
 _LOG_TINY = -600.0
 _STEPS_PER_CHECK = 4
@@ -51,16 +51,17 @@ def fit_mixture(
     sizes: Sequence[int],
     n_starts: int,
     rng: np.random.Generator,
-    tolerance: float = 5e-4,
+    tolerance: float = 1e-3,
     max_steps: int = 100,
 ) -> Mixture:
     """Fit every size from every start by EM, as one batch, and keep the lowest BIC.
 
     A recorded value stands for an interval, whose variance is its `blur`. EM sees each value's
     second moment with the blur added, so no component can be narrower than the recording
-    resolution. Values are merged into cells of 1/32 of a standard deviation that keep their first
+    resolution. Values are merged into cells of 1/16 of a standard deviation that keep their first
     two moments, so a step costs O(cells x components) whatever the number of rows. EM stops once
-    no fit gains `tolerance` in mean log-likelihood a step. Sizes are capped at the number of cells.
+    every fit has had steps that gained under `tolerance` in mean log-likelihood, which is where
+    scikit-learn would stop it. Sizes are capped at the number of cells.
     """
     xp = namespace(points)
     cells = ((points - points[0]) * CELLS_PER_UNIT).astype(xp.int64)
@@ -77,7 +78,7 @@ def fit_mixture(
     owner = xp.asarray(host_owner)
     members = (owner == xp.arange(len(fit_sizes))[:, None]).astype(xp.float64)
 
-    log_likelihood = -math.inf
+    log_likelihood, settled = -math.inf, xp.zeros(len(fit_sizes), bool)
     for step in range(max_steps + 1):
         weights = xp.maximum(sums[:, 0], 1e-30)
         means = sums[:, 1] / weights
@@ -87,10 +88,11 @@ def fit_mixture(
         density = members @ joint
         if step % _STEPS_PER_CHECK == 0 or step == max_steps:
             previous, log_likelihood = log_likelihood, xp.log(density) @ shares
-            if xp.max(log_likelihood - previous) < tolerance * _STEPS_PER_CHECK:
+            settled |= log_likelihood - previous < tolerance * _STEPS_PER_CHECK
+            if settled.all():
                 break
         joint *= xp.reciprocal(density)[owner]
-        sums = joint @ mass
+        sums = xp.dot(joint, mass)
 
     bic = (3 * fit_sizes - 1) * math.log(n_rows) - 2 * n_rows * to_host(log_likelihood)
     chosen = to_host(xp.stack([weights, means, variances]))[:, host_owner == _first_minimum(bic)]

@@ -13,9 +13,8 @@ from diabgpu.errors import InputError
 from diabgpu.options import TrainOptions, parse
 from diabgpu.progress import Progress
 from diabgpu.store.registry import open_model
-from diabgpu.store.run import check_destination
 from diabgpu.validation.results import CandidateResult, Evaluation
-from diabgpu.workflows.finish import Run, finish, name_source
+from diabgpu.workflows.finish import Run, check_outputs, finish, name_source
 
 OPTIONS = ("out", "overwrite", "report", "card", "target", "positive", "group", "subgroup", "sheet")
 
@@ -28,8 +27,7 @@ def evaluate(
     if unknown := [name for name in keywords if name not in OPTIONS]:
         raise InputError(f"evaluate has no option '{unknown[0]}'. It has: {', '.join(OPTIONS)}.")
     options = parse(TrainOptions, keywords, "Options")
-    if options.out:
-        check_destination(options.out, options.overwrite)
+    check_outputs(options)
     saved, _ = open_model(Path(model))
 
     with progress.stage("read"):

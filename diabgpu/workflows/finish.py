@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from diabgpu.analysis.card import read_card
 from diabgpu.analysis.summary import summarise
+from diabgpu.options import TrainOptions
 from diabgpu.progress import Progress
 from diabgpu.store.atomic import atomic_folder
 from diabgpu.store.model import Model, save_model
@@ -38,6 +40,13 @@ class Run:
         return Scorer(self.model, self.model.id).predict(data, explain=explain)
 
 
+def check_outputs(options: TrainOptions) -> None:
+    """Refuse now what would otherwise fail only once the work is done."""
+    read_card(options.card)
+    if options.out:
+        check_destination(options.out, options.overwrite)
+
+
 def finish(evaluation: Evaluation, progress: Progress, started: float) -> Run:
     """Summarise, and write the whole run folder or none of it."""
     options = evaluation.options
@@ -50,7 +59,7 @@ def finish(evaluation: Evaluation, progress: Progress, started: float) -> Run:
 
     if options.out is None:
         return Run(None, timed(), evaluation.model)
-    with atomic_folder(options.out.resolve()) as draft:
+    with atomic_folder(options.out, options.overwrite) as draft:
         save_model(evaluation.model, draft / "model")
         if options.report:
             from diabgpu.analysis.tables import write_tables

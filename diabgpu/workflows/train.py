@@ -19,11 +19,11 @@ from diabgpu.progress import Progress
 from diabgpu.recipe import Recipe, load_recipe
 from diabgpu.records import digest
 from diabgpu.store.model import Model, Provenance
-from diabgpu.store.run import check_destination, workspace_of
+from diabgpu.store.run import workspace_of
 from diabgpu.validation.curves import check_analyses, trace_curves
 from diabgpu.validation.protocol import check_recipe, compare, pick_winner, prepare_rows
 from diabgpu.validation.results import Evaluation
-from diabgpu.workflows.finish import Run, finish, name_source
+from diabgpu.workflows.finish import Run, check_outputs, finish, name_source
 
 DEMO_ROWS = 20_000
 
@@ -41,8 +41,7 @@ def train(
     if demo == (data is not None):
         raise InputError("Give either a table to train on or --demo.")
     recipe = choose_recipe(options)
-    if options.out:
-        check_destination(options.out, options.overwrite)
+    check_outputs(options)
 
     with progress.stage("read"):
         table = synth_frame(DEMO_ROWS, seed=0) if demo else data
@@ -80,8 +79,8 @@ def fitted(
     key = digest((__version__, rows)) if workspace or options.scheduler else ""
 
     with open_runner(options, driver_device(options), rows, workspace, key, progress) as runner:
-        if options.out:
-            check_destination(options.out, options.overwrite)
+        # Another run may have finished there while this one was reading.
+        check_outputs(options)
         with progress.stage("fit"):
             results, failures = compare(runner, rows, recipe)
             name, concerns = pick_winner(results, failures)
