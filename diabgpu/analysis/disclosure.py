@@ -49,6 +49,6 @@ def cover(counts: np.ndarray, withheld: np.ndarray | bool = False) -> np.ndarray
     while (lacking := is_small(counts[:, marked].sum(axis=1))).any():
         helpers = np.flatnonzero(~marked & counts[lacking].any(axis=0))
         if not len(helpers):
-            break
+            return np.ones_like(marked)
         marked[helpers[counts[:, helpers].sum(axis=0).argmin()]] = True
     return marked

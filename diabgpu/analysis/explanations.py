@@ -1,7 +1,6 @@
 """Tables that explain a model, from the exact SHAP values of a sample of rows."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from diabgpu.analysis.groups import Counted
 from diabgpu.data.table import Column
 
 MAX_SHOWN = 12
-_SWARM_BINS = 120
+_SWARM_BINS = 160
 _EFFECT_BINS = 30
 
 
@@ -62,31 +61,33 @@ def beeswarm(
 
 
 def effect(column: Column, contributions: np.ndarray) -> Iterator[Row]:
-    """Give the mean contribution of each safe group or bin of a column's values."""
+    """Give the mean contribution of each category, or of each bin at its mean value."""
     counted = Counted.of(column)
-    sums = np.bincount(column.codes, contributions, len(column.levels) + 1)
-    if not counted.is_continuous:
+    counts, sums = (
+        counted.counts[0],
+        np.bincount(column.codes, contributions, len(column.levels) + 1),
+    )
+    if counted.is_continuous:
+        counts, sums = counts[:-1], sums[:-1]
+        grid = value_grid(column.levels, counts, _EFFECT_BINS)
+        places = np.searchsorted(
+            safe_cuts(column.levels, counts[None], grid[1:-1]), column.levels, "right"
+        )
+        # Outliers count at the grid's ends, so that they move no mean far enough to show.
+        values = np.bincount(places, counts * column.levels.clip(grid[0], grid[-1]))
+    else:
         groups = counted.groups()
-        totals = np.bincount(groups.of_level, sums, len(groups.names))
-        for name, rows, total in zip(
-            groups.names, groups.total(counted.counts)[0], totals, strict=True
-        ):
-            if rows >= MIN_COUNT:
-                yield _effect_row(column.name, name, None, None, total / rows)
-        return
-    grid = value_grid(column.levels, counted.present, _EFFECT_BINS)
-    cuts = safe_cuts(column.levels, counted.present[None], grid[1:-1])
-    bins = np.searchsorted(cuts, column.levels, "right")
-    sizes, totals = (np.bincount(bins, w, len(cuts) + 1) for w in (counted.present, sums[:-1]))
-    for edges, rows, total in zip(pairwise([grid[0], *cuts, grid[-1]]), sizes, totals, strict=True):
-        if rows >= MIN_COUNT:
-            yield _effect_row(column.name, None, *edges, total / rows)
-
-
-def _effect_row(
-    column: str, group: str | None, low: float | None, high: float | None, shap: float
-) -> Row:
-    return {"column": column, "group": group, "low": low, "high": high, "shap": round(shap, 2)}
+        places = groups.of_level
+    sizes, totals = np.bincount(places, counts), np.bincount(places, sums)
+    for place in np.flatnonzero(sizes >= MIN_COUNT):
+        yield {
+            "column": column.name,
+            "group": None if counted.is_continuous else groups.names[place],
+            "value": float(f"{values[place] / sizes[place]:.4g}")
+            if counted.is_continuous
+            else None,
+            "shap": round(totals[place] / sizes[place], 2),
+        }
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:

@@ -18,10 +18,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 def save_tables(tables: Mapping[str, Iterable[dict[str, Any]]], run: Path) -> None:
     """Write every table that has rows into the new folder `run`/tables."""
-    plain = {
-        name: [{key: _plain(value) for key, value in row.items()} for row in rows]
-        for name, rows in tables.items()
-    }
+    plain = {name: _rectangular(list(rows)) for name, rows in tables.items()}
     (run / FOLDER).mkdir()
     document = json.dumps({"format": FORMAT, "tables": plain}, allow_nan=False)
     (run / FOLDER / ALL_TABLES).write_text(document, encoding="utf-8")
@@ -49,6 +46,11 @@ def read_document(path: Path, known_format: int) -> dict[str, Any]:
     if is_later:
         raise InputError(f"{path} was written by a later diabgpu. Upgrade to read it.")
     return document
+
+
+def _rectangular(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Give every row the keys of the first, and values that JSON can hold."""
+    return [{key: _plain(row.get(key)) for key in rows[0]} for row in rows]
 
 
 def _plain(value: Any) -> Any:

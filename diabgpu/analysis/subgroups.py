@@ -10,10 +10,12 @@ from diabgpu.analysis.groups import Counted
 from diabgpu.analysis.held_out import HeldOut
 from diabgpu.data.table import Column
 from diabgpu.metrics.intervals import Estimate, auc_influence
-from diabgpu.metrics.performance import Confusion, roc_auc
+from diabgpu.metrics.performance import Confusion, Metrics, roc_auc
 from diabgpu.metrics.reliability import mean_risk
 from diabgpu.metrics.sample import Sample
 from diabgpu.validation.results import CandidateResult
+
+TOGETHER = f"those marked {HIDDEN}, together"
 
 
 def subgroup_rows(
@@ -46,6 +48,9 @@ def subgroup_rows(
                 **_auc(sample),
                 **of_flags[name][group],
             }
+    if any(rate is not None for rates in of_flags.values() for rate in rates[-1].values()):
+        for name, rates in of_flags.items():
+            yield {"column": column.name, "group": TOGETHER, "candidate": name, **rates[-1]}
 
 
 def _auc(sample: Sample) -> Row:
@@ -58,7 +63,10 @@ def _auc(sample: Sample) -> Row:
 def _flag_metrics(
     groups: np.ndarray, labels: np.ndarray, flags: np.ndarray, n_groups: int
 ) -> Sequence[Row]:
-    """Return each group's rates, but for those from which a small count could be worked out."""
+    """Return each group's rates, but for those from which a small count could be worked out.
+
+    A last row gives the rates of the hidden groups together, which the totals reveal anyway.
+    """
     cells = np.bincount(4 * groups + 2 * labels + flags, minlength=4 * n_groups).reshape(-1, 4)
     hides_others, hides_cases = cover(cells.T[:2]), cover(cells.T[2:])
     hides_either = hides_others | hides_cases
@@ -68,8 +76,16 @@ def _flag_metrics(
         "precision": hides_either,
         "f1": hides_either,
     }
-    metrics = [Confusion(tp, fp, fn, tn).metrics() for tn, fp, fn, tp in cells.tolist()]
-    return [
-        {name: HIDDEN if hides[group] else found[name] for name, hides in hidden.items()}
-        for group, found in enumerate(metrics)
-    ]
+    rows = []
+    for group, counts in enumerate(cells):
+        found = _metrics(counts)
+        rows.append(
+            {name: HIDDEN if hides[group] else found[name] for name, hides in hidden.items()}
+        )
+    together = _metrics(np.append(hides_others @ cells[:, :2], hides_cases @ cells[:, 2:]))
+    return [*rows, {name: together[name] for name in ("sensitivity", "specificity")}]
+
+
+def _metrics(cells: np.ndarray) -> Metrics:
+    true_negatives, false_positives, false_negatives, true_positives = cells.tolist()
+    return Confusion(true_positives, false_positives, false_negatives, true_negatives).metrics()

@@ -23,10 +23,10 @@ FORMAT = 1
 
 _MODEL_WORDS = {
     "logistic": "logistic regression",
-    "xgboost": "boosted trees (XGBoost)",
-    "lightgbm": "boosted trees (LightGBM)",
-    "stacking": "a logistic regression for each column, joined by another",
-    "voting": "the mean of a logistic regression for each column",
+    "xgboost": "an ensemble of boosted trees (XGBoost)",
+    "lightgbm": "an ensemble of boosted trees (LightGBM)",
+    "stacking": "a stack of one-column logistic regressions",
+    "voting": "a vote of one-column logistic regressions",
 }
 _STAGE_WORDS = {
     "select": "column selection",
@@ -114,7 +114,7 @@ def _candidate(result: CandidateResult) -> dict[str, Any]:
 def _describe(candidate: Candidate) -> str:
     model = _MODEL_WORDS.get(candidate.classify.model, candidate.classify.model.replace("_", " "))
     stages = [words for stage, words in _STAGE_WORDS.items() if getattr(candidate, stage, None)]
-    return f"{model}, after {' and '.join(stages)}" if stages else model
+    return f"{model} with {' and '.join(stages)}" if stages else model
 
 
 def _cross_validation(cv: CrossValidation) -> dict[str, Any]:

@@ -4,6 +4,7 @@ A `Chart` has two axes. `Strips` is a table with one drawn column, on one axis: 
 and swarms. Text stays text in both, so any script prints and any name can be searched for.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
@@ -36,11 +37,13 @@ class Axis:
         known = [value for value in values if value is not None] or [0.0, 1.0]
         low, high = min(known), max(known)
         ticks = regular_grid(low, high, n_steps)
+        scale, unit = (100, "%") if percent else (1, "")
+        digits = max(0, -math.floor(math.log10(scale * (ticks[1] - ticks[0])) + 1e-6))
         if tight and low < high:
             ticks = [tick for tick in ticks if low <= tick <= high]
         else:
             low, high = ticks[0], ticks[-1]
-        labels = (f"{100 * tick:.6g}%" if percent else f"{tick:,.10g}" for tick in ticks)
+        labels = (f"{scale * tick:,.{digits}f}{unit}" for tick in ticks)
         return cls(title, low, high, tuple(zip(ticks, labels, strict=True)))
 
     def place(self, value: float) -> float:

@@ -46,8 +46,8 @@ def beeswarm(rows: list[Row]) -> Strips:
 def effects(rows: list[Row]) -> Iterator[Chart]:
     """Draw each continuous column's mean contribution by its value."""
     for column, bins in by((row for row in rows if row["group"] is None), "column").items():
-        points = [((b["low"] + b["high"]) / 2, b["shap"]) for b in bins]
-        x = Axis.over("", (bins[0]["low"], bins[-1]["high"]), tight=True)
+        points = [(b["value"], b["shap"]) for b in bins]
+        x = Axis.over("", (b["value"] for b in bins), tight=True)
         y = Axis.over("Log-odds", [0, *(b["shap"] for b in bins)], n_steps=4)
         zero = Series("line", [(x.low, 0), (x.high, 0)], "guide")
         yield Chart(column, x, y, [zero, *_dotted(points, "chosen")], **_PANEL)

@@ -5,7 +5,7 @@ from rich.console import Console
 from rich.table import Table
 
 from diabgpu.report import wording
-from diabgpu.report.wording import METRIC_NAMES, PerThousand, Summary, number
+from diabgpu.report.wording import PerThousand, Summary, number
 
 
 def print_summary(summary: Summary) -> None:
@@ -18,8 +18,9 @@ def print_summary(summary: Summary) -> None:
         console.print(text, style=style, soft_wrap=True)
 
     say(wording.headline(summary), "bold")
-    for sentence in wording.margins(summary):
-        say(sentence)
+    for pair in wording.margins(summary):
+        gap = wording.estimate(pair["auc_difference"], pair["auc_interval"], "+.4f")
+        say(f"{wording.verdict(pair)}: AUC {gap}.")
     say(f"Patients are flagged at a risk of {wording.risk(summary['threshold'])} or more.")
     say(str(PerThousand.of(chosen["confusion"])))
     if summary["data"]["diagnostic_labs"]:
@@ -36,7 +37,9 @@ def _leaderboard(summary: Summary) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     table.add_column("Candidate", overflow="fold")
     headings = ["Test AUC\n(95% interval)", "Sens.", "Spec.", "PPV"]
-    for heading in [f"CV\n{METRIC_NAMES[metric]}", *headings, "Fit s"] if metric else headings:
+    for heading in (
+        [f"CV\n{wording.metric_in_prose(summary)}", *headings, "Fit s"] if metric else headings
+    ):
         table.add_column(heading, justify="right", no_wrap=True)
     for name in wording.ranking(summary):
         candidate, is_chosen = summary["candidates"][name], name == summary["selected"]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 from diabgpu.analysis.disclosure import FEW
@@ -131,20 +132,40 @@ def finding(comparison: dict[str, Any]) -> str:
     return "better" if comparison["auc_difference"] > 0 else "worse"
 
 
-def margins(summary: Summary) -> list[str]:
-    """Say how the chosen model compares with the baseline, and with its closest rival."""
-    rivals = [name for name in ranking(summary) if name != summary["selected"]]
-    sentences = []
-    for rival in dict.fromkeys([summary["baseline"], *rivals[:1]]):
-        for pair in summary["comparisons"]:
-            if (pair["candidate"], pair["reference"]) == (summary["selected"], rival):
-                verdict = {"better": "Better than", "worse": "Worse on the test rows than"}
-                start = verdict.get(finding(pair), "No clear difference from")
-                gap = estimate(pair["auc_difference"], pair["auc_interval"], "+.4f")
-                narrowly = start not in verdict.values() and (pair["auc_p"] or 1) < SIGNIFICANCE
-                allowance = ", allowing for the number of comparisons" * narrowly
-                sentences.append(f"{start} {rival}{allowance}: AUC {gap}.")
-    return sentences
+def margins(summary: Summary) -> list[dict[str, Any]]:
+    """Return the comparisons of the chosen model with the baseline and with its closest rival."""
+    chosen = summary["selected"]
+    pairs = {p["reference"]: p for p in summary["comparisons"] if p["candidate"] == chosen}
+    rivals = [name for name in ranking(summary) if name != chosen]
+    return [pairs[n] for n in dict.fromkeys([summary["baseline"], *rivals[:1]]) if n in pairs]
+
+
+def verdict(comparison: dict[str, Any]) -> str:
+    """Put `finding` as the start of a sentence."""
+    reference = comparison["reference"]
+    match finding(comparison):
+        case "better":
+            return f"Better than {reference}"
+        case "worse":
+            return f"Worse than {reference} on the test rows"
+    # The interval shown beside this is not adjusted, so it may exclude 0.
+    narrowly = (comparison["auc_p"] or 1) < SIGNIFICANCE
+    return f"No clear difference from {reference}" + ", given the number of comparisons" * narrowly
+
+
+def metric_in_prose(summary: Summary) -> str:
+    """Name the metric that chose the winner, as it is written within a sentence."""
+    metric = summary["validation"]["metric"]
+    return (
+        METRIC_NAMES[metric].lower() if metric in ("log_loss", "accuracy") else METRIC_NAMES[metric]
+    )
+
+
+def source(summary: Summary) -> str:
+    named = summary["data"]["source"]
+    return {"--demo": "the synthetic demo cohort", "DATA": "a data frame"}.get(
+        named, Path(named).name
+    )
 
 
 def labs_note(summary: Summary) -> str:
@@ -163,4 +184,6 @@ def headline(summary: Summary) -> str:
     name = summary["selected"]
     if not summary["validation"]:
         return f"Tested on new data: {name}."
-    return f"Chosen by cross-validation: {name}, {summary['candidates'][name]['description']}."
+    return (
+        f"Chosen by cross-validation: {name}. It is {summary['candidates'][name]['description']}."
+    )
