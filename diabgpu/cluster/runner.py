@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from diabgpu.cluster.slurm import allocated_nodes
 from diabgpu.cluster.tasks import Pool, Shared, Task
-from diabgpu.cluster.threads import ThreadPool, single_threaded_libraries
+from diabgpu.cluster.threads import ThreadPool, single_threaded_libraries, tasks_that_fit
 from diabgpu.cluster.workspace import Results, claim, exchange_folder
 from diabgpu.device import Device, pick_device
 from diabgpu.options import ClusterOptions
@@ -91,6 +91,10 @@ def _open_pool(
     progress: Progress,
 ) -> Iterator[Pool]:
     """Yield this process's threads, unless the job has somewhere else to run."""
+    ours_to_size = device.kind == "cpu" and options.workers is None and options.scheduler is None
+    if ours_to_size and (n_tasks := tasks_that_fit(shared, device)):
+        progress.say(f"Memory holds {n_tasks} of these fits at once; --workers overrides that")
+        options = replace(options, workers=n_tasks)
     elsewhere = options.scheduler is not None or allocated_nodes() > 1
     dask_cuda = device.kind == "gpu" and options.workers != 1 and find_spec("dask_cuda")
     if not (elsewhere or dask_cuda or options.dashboard):

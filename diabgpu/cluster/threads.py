@@ -1,5 +1,6 @@
 """Run tasks on Dask's threaded scheduler: no port, no copy of the table, one thread budget."""
 
+import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,13 +10,20 @@ from functools import partial
 from typing import Any
 
 import dask.threaded
+import numpy as np
 from dask.callbacks import Callback
 from threadpoolctl import ThreadpoolController
 
 from diabgpu.cluster.tasks import Shared, Task, explaining_memory
 from diabgpu.device import Device, thread_budget
+from diabgpu.records import encode
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+TASK_MEMORY = 6
+"""One task's peak memory, in multiples of the table's. Measured: XGBoost 5.6, logistic 2.4."""
+SMALL_TABLE = 1 << 22
+"""Below this many bytes, memory is not worth the time it takes to look up the limit."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,22 @@ class ThreadPool:
         pool = ThreadPoolExecutor(n_threads, initializer=partial(openmp.limit, limits=1))
         with explaining_memory(), pool, report:
             dask.threaded.get(graph, list(graph), pool=pool)
+
+
+def tasks_that_fit(shared: Shared, device: Device) -> int | None:
+    """Return how many tasks memory holds at once, if that is fewer than the CPUs could run."""
+    size = sum(np.asarray(part).nbytes for part in encode(shared)[1].values())
+    if size < SMALL_TABLE:
+        return None
+
+    import psutil
+    from distributed.system import memory_limit
+
+    per_cpu = int(os.environ.get("SLURM_MEM_PER_CPU", 0))
+    granted = int(os.environ.get("SLURM_MEM_PER_NODE", per_cpu * device.threads)) << 20
+    free = min(memory_limit(), granted or math.inf) - psutil.Process().memory_info().rss
+    n_tasks = max(1, int(free // (TASK_MEMORY * size)))
+    return n_tasks if n_tasks < device.threads else None
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from diabgpu.cluster.threads import single_threaded_libraries
 from diabgpu.cluster.workspace import read_record
 from diabgpu.device import Device, DeviceRequest, pick_device
 from diabgpu.errors import RunError
+from diabgpu.records import decode, encode
 
 CPUS_SETTING = "diabgpu.cpus"
 """The Dask setting for one worker's CPUs. Unset, a worker has one for each of its threads."""
@@ -60,7 +61,8 @@ def run_task(job: Job, task: Task, at_once: int) -> Any:
         cpus = dask.config.get(CPUS_SETTING, min(slots, loaded.device.threads))
         device = replace(loaded.device, threads=max(1, cpus // min(slots, at_once)))
         with loaded.openmp.limit(limits=1):
-            return task.run(loaded.shared, device)
+            # The stored form leaves behind whatever a record has cached, on the GPU or not.
+            return decode(*encode(task.run(loaded.shared, device)))
 
 
 def release(job: Job) -> None:

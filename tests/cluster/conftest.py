@@ -1,8 +1,12 @@
 import os
+import subprocess
 import time
 from pathlib import Path
 
 import pytest
+
+from diabgpu.data.synth import synth_frame
+from tests.cluster.training import DIABGPU, RECIPE, arguments, numbers
 
 ROOT = Path(__file__).parents[2]
 
@@ -24,3 +28,19 @@ def until():
         return found
 
     return wait
+
+
+@pytest.fixture(scope="session")
+def cohort(tmp_path_factory):
+    path = tmp_path_factory.mktemp("cohort") / "a $(b) 'c'.csv"
+    synth_frame(2000, seed=1).write_csv(path)
+    path.with_name("recipe.toml").write_text(RECIPE)
+    return path
+
+
+@pytest.fixture(scope="session")
+def unbroken(cohort):
+    """The numbers of an undisturbed run with one task at a time."""
+    out = cohort.with_name("unbroken")
+    subprocess.run([*DIABGPU, *arguments(cohort, out), "--workers=1"], check=True)
+    return numbers(cohort, out)

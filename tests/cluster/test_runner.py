@@ -2,6 +2,7 @@ import os
 import stat
 from dataclasses import dataclass, replace
 
+import distributed.system  # noqa: F401  (so that its memory is already in use)
 import numpy as np
 import psutil
 import pytest
@@ -46,6 +47,15 @@ def test_tasks_share_one_budget_of_four_cpus(workers, n_tasks, at_once, threads)
         results = runner.run([Toy(number, seconds=0.05) for number in range(n_tasks)], "toys")
     assert max(sum(b.start <= a.start < b.end for b in results) for a in results) == at_once
     assert {(result.threads, result.library_threads) for result in results} == {(threads, 1)}
+
+
+@pytest.mark.parametrize(("spare", "workers", "threads"), [(0, None, 4), (130, None, 2), (0, 4, 1)])
+def test_with_little_memory_fewer_tasks_get_more_threads(monkeypatch, spare, workers, threads):
+    options, table = ClusterOptions(workers=workers), ToyTable(np.ones(9 << 20, np.uint8))
+    in_use = psutil.Process().memory_info().rss >> 20
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", str(in_use + spare))
+    with open_runner(options, Device(threads=4), table, None, "", Progress()) as runner:
+        assert {result.threads for result in runner.run(TASKS, "toys")} == {threads}
 
 
 def test_thread_settings_are_put_back():

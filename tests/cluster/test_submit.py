@@ -1,0 +1,187 @@
+"""Batch scripts, and jobs on the Slurm that `.ci/slurm` starts."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from diabgpu.cluster.sbatch import Request
+from diabgpu.cluster.slurm import allocated_nodes
+from diabgpu.errors import InputError
+from diabgpu.workflows.submit import job_script
+from tests.cluster.training import DIABGPU, arguments, finished_tasks, numbers
+
+JOBS = Path(__file__).parents[2] / "jobs"
+
+needs_slurm = pytest.mark.skipif(
+    "DIABGPU_TEST_SLURM" not in os.environ,
+    reason="needs the Slurm of .ci/slurm, with DIABGPU_TEST_SLURM=1",
+)
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(*command, **options):
+    return subprocess.run(command, capture_output=True, text=True, timeout=180, **options)
+
+
+def submit(*words):
+    return run(*DIABGPU, "submit", *words)
+
+
+def job_field(job, name):
+    return re.search(rf"\b{name}=(\S+)", run("scontrol", "show", "job", job).stdout)[1]
+
+
+def script_running(python, monkeypatch, command=("train",), **request):
+    """Return a job script whose interpreter is a stand-in that runs the code `python`."""
+    stand_in = Path("my python").resolve()
+    stand_in.write_text(f"#!{sys.executable}\nimport json, os, signal, sys, time\n{python}")
+    stand_in.chmod(0o700)
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "executable", str(stand_in))
+        return job_script(command, Request(**request))
+
+
+def test_a_dry_run_prints_what_was_asked_for():
+    asked = "--nodes=2 --time=2:00:00 --partition=gpu --account=lab --mem=64G"
+    extra = ("--gpus=a100:4", "--cpus=8", "--sbatch=--qos=high")
+    script = submit("--dry-run", *asked.split(), *extra, "--", "train", "ehr.csv").stdout
+    expected = {*asked.split(), "--gres=gpu:a100:4", "--cpus-per-task=8", "--qos=high", "--requeue"}
+    assert expected <= set(re.findall("#SBATCH (.*)", script))
+    assert "-m diabgpu train ehr.csv &" in script
+    assert not list(Path().iterdir())
+
+
+def test_arguments_reach_the_command_as_typed(monkeypatch):
+    typed = [
+        "train",
+        "a b.csv",
+        "$(touch x)",
+        "`touch x`",
+        "'\"; x",
+        "{0}",
+        "\n#SBATCH -N9",
+        "*",
+        "",
+    ]
+    script = script_running("print(json.dumps(sys.argv))", monkeypatch, typed)
+    assert json.loads(run("bash", "-c", script).stdout)[-len(typed) :] == typed
+    assert not Path("x").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "request_", "message"),
+    [
+        ([], {}, "Give the command"),
+        (["doctor"], {}, "Give the command"),
+        (["predict"], {"nodes": 2}, "one node"),
+        (["train"], {"partition": "gpu\ntouch x"}, "one line"),
+        (["train"], {"sbatch": ("qos=high",)}, "--name=value"),
+    ],
+)
+def test_a_job_that_makes_no_sense_is_refused(command, request_, message):
+    with pytest.raises(InputError, match=message):
+        job_script(command, Request(**request_))
+
+
+def test_a_mistyped_option_is_caught_before_the_queue():
+    refused = submit("--dry-run", "--", "train", "ehr.csv", "--recipy", "default")
+    assert (refused.returncode, refused.stdout) == (2, "")
+    assert "recipy" in refused.stderr
+
+
+def test_with_no_slurm_it_says_so():
+    refused = run(*DIABGPU, "submit", "--", "train", "--demo", env=os.environ | {"PATH": "/none"})
+    assert refused.returncode == 2
+    assert "sbatch was not found" in refused.stderr
+
+
+@pytest.mark.parametrize(
+    ("python", "restarts", "status", "requeued", "message"),
+    [
+        ("sys.exit(2)", 0, 2, False, ""),
+        ("os.kill(os.getpid(), signal.SIGKILL)", 0, 137, False, "Raise --mem"),
+        ("os.kill(os.getppid(), signal.SIGUSR1); time.sleep(0.2)", 2, 0, True, "requeuing"),
+        ("os.kill(os.getppid(), signal.SIGUSR1); time.sleep(0.2); sys.exit(5)", 3, 5, False, ""),
+    ],
+)
+def test_the_script_passes_on_failure_and_requeues_only_so_often(
+    monkeypatch, python, restarts, status, requeued, message
+):
+    script = script_running(python, monkeypatch, requeues=3)
+    env = os.environ | {"SLURM_JOB_ID": "7", "SLURM_RESTART_COUNT": str(restarts)}
+    ran = run("bash", "-c", f'scontrol() {{ echo "$@"; }}\n{script}', env=env)
+    assert (ran.returncode, "requeue 7" in ran.stdout) == (status, requeued)
+    assert message in ran.stderr
+
+
+@pytest.mark.parametrize(("step", "nodes"), [(None, 3), ("4294967290", 3), ("0", 1)])
+def test_only_a_process_outside_srun_spreads_over_the_allocation(monkeypatch, step, nodes):
+    monkeypatch.setattr(os, "environ", {"SLURM_JOB_NUM_NODES": "3"})
+    os.environ.update({"SLURM_STEP_ID": step} if step else {})
+    assert allocated_nodes() == nodes
+
+
+@needs_slurm
+def test_a_two_node_job_near_its_time_limit_is_requeued_and_resumes(cohort, unbroken, until):
+    out, log = Path("run"), Path("logs/it's #1.log")
+    slurm = ("--nodes=2", "--cpus=1", "--gpus=1", "--time=10", f"--log={log}")
+    job = submit(*slurm, "--", *arguments(cohort, out)).stdout.strip()
+    until(lambda: finished_tasks(out))
+    # Slurm looks at time limits only twice a minute, so the test sends Slurm's signal itself.
+    run("scancel", "--batch", "--signal=USR1", job, check=True)
+    until(lambda: job_field(job, "JobState") == "PENDING")
+    run("scontrol", "update", f"JobId={job}", "StartTime=now")
+    until(lambda: job_field(job, "JobState") in ("COMPLETED", "FAILED"))
+    text = log.read_text()
+    assert (job_field(job, "ExitCode"), job_field(job, "Restarts")) == ("0:0", "1"), text
+    assert text.count("Starting workers on 2 nodes") == 2
+    assert "resuming with" in text
+    assert numbers(cohort, out) == unbroken
+    assert sorted(map(str, Path().iterdir())) == ["logs", "run"]
+
+
+@needs_slurm
+def test_the_launcher_puts_a_worker_with_all_its_cpus_on_every_node():
+    code = """
+from tests.cluster.toy import *
+with toy_runner(Path("scratch")) as runner:
+    runner.pool.cluster.client.wait_for_workers(2, timeout=60)
+    results = runner.run([Toy(number, seconds=0.2) for number in range(8)], "toys")
+    threads = runner.pool.cluster.wait_for_workers().values()
+    print(sorted({result.node for result in results}), *threads)
+"""
+    shape = ("--nodes=2", "--ntasks-per-node=2", "--cpus-per-task=1", "--output=log")
+    run("sbatch", "--wait", *shape, input=f"#!{sys.executable}{code}")
+    assert "['node1', 'node2'] 2 2" in Path("log").read_text()
+
+
+@needs_slurm
+def test_a_failed_job_fails_the_waiting_command():
+    failed = submit("--wait", "--gpus=0", "--log=log", "--", "train", "missing.csv")
+    assert failed.returncode == 2
+    assert "missing.csv" in Path("log").read_text()
+
+
+@needs_slurm
+def test_what_slurm_refuses_is_passed_on():
+    refused = submit("--partition=nowhere", "--", "train", "--demo")
+    assert refused.returncode == 2
+    assert "nowhere" in refused.stderr
+
+
+@needs_slurm
+@pytest.mark.parametrize("example", sorted(JOBS.glob("*node*.sbatch")), ids=lambda path: path.stem)
+def test_the_example_jobs_train(example, cohort, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    small = ("--cpus-per-task=1", "--mem=2G", "--gres=gpu:1", "--output=log")
+    run("sbatch", "--wait", *small, example, *arguments(cohort, "run")[1:], "--only=enriched")
+    assert Path("run/metrics.json").exists(), Path("log").read_text()
