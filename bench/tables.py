@@ -84,4 +84,4 @@ def _vary(
         if missing:
             values = np.where(rng.random(n_rows) < missing, np.nan, values)
         frame = frame.with_columns(pl.Series(name, values, nan_to_null=True))
-    return frame
+    return frame.select(pl.exclude("diabetes"), "diabetes")

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from pydantic.dataclasses import dataclass
 
-from diabgpu.device import Array, namespace
+from diabgpu.device import Array, namespace, thread_budget
 from diabgpu.options import STRICT
 from diabgpu.records import record
 from diabgpu.stages.classify.base import Contributions, Fit, learner
@@ -50,14 +50,14 @@ class Boosted:
     def _loaded(self) -> list[Any]:
         import xgboost
 
-        return [xgboost.Booster(model_file=bytearray(stored)) for stored in self.boosters]
+        threads = {"nthread": thread_budget()}
+        return [xgboost.Booster(threads, model_file=bytearray(ubj)) for ubj in self.boosters]
 
     def scores(self, features: Features) -> Array:
         matrix = features.dense()
         xp = namespace(matrix)
         scores = xp.empty((len(self.settings), len(features)), xp.float32)
         for index, booster in enumerate(self._loaded):
-            booster.set_param({"device": "cuda" if xp.__name__ == "cupy" else "cpu"})
             counts = sorted((n, row) for row, (i, n) in enumerate(self.settings) if i == index)
             done, total = 0, None
             for trees, row in counts:
@@ -106,11 +106,14 @@ def fit(training: Training, settings: Sequence[XGBoostSetting]) -> Fit:
         booster = xgboost.Booster(parameters, [matrix])
         for step in range(max(trees for pick, trees in picks if pick == index)):
             booster.update(matrix, step)
-        boosters.append(bytes(booster.save_raw("ubj")))
+        boosters.append(booster)
         offsets.append(math.log(base / (1 - base)))
 
     # XGBoost falls back to the CPU with only a warning; its configuration tells the truth.
     used = json.loads(booster.save_config())["learner"]["generic_param"]["device"]
     kind = "gpu" if used.startswith("cuda") else "cpu"
     notes = () if kind == device.kind else ("XGBoost could not use the GPU and ran on the CPU.",)
-    return Fit(Boosted(tuple(boosters), picks, tuple(offsets)), kind, notes)
+    model = Boosted(tuple(bytes(b.save_raw("ubj")) for b in boosters), picks, tuple(offsets))
+    # These boosters are already on the task's device, and keep to its share of the threads.
+    vars(model)["_loaded"] = boosters
+    return Fit(model, kind, notes)
