@@ -47,8 +47,11 @@ def means(columns: Sequence[Counted]) -> Iterator[Row]:
         if column.is_continuous:
             row: Row = {"column": column.name}
             for outcome, counts in zip(OUTCOMES, column.counts[:, :-1], strict=True):
-                found = moments(column.levels, counts) if _varies(counts) else (None, None)
-                row[f"{outcome}_mean"], row[f"{outcome}_sd"] = found
+                mean = spread = None
+                if _varies(counts):
+                    mean, spread = moments(column.levels, counts)
+                    spread *= (counts.sum() / (counts.sum() - 1)) ** 0.5
+                row[f"{outcome}_mean"], row[f"{outcome}_sd"] = mean, spread
             yield row
 
 

@@ -33,14 +33,16 @@ def save_tables(tables: Mapping[str, Iterable[dict[str, Any]]], run: Path) -> No
 def load_tables(run: Path) -> dict[str, list[dict[str, Any]]]:
     """Return the tables of `run`; a run made with --no-report has none."""
     path = run / FOLDER / ALL_TABLES
-    return read_document(path, FORMAT)["tables"] if path.exists() else {}
+    return read_document(path, FORMAT, "tables")["tables"] if path.exists() else {}
 
 
-def read_document(path: Path, known_format: int) -> dict[str, Any]:
-    """Read one of a run's JSON files, refusing a damaged one or one from a later release."""
+def read_document(path: Path, known_format: int, key: str) -> dict[str, Any]:
+    """Read a run's JSON file that holds `key`, refusing one damaged or from a later release."""
     try:
         document = json.loads(path.read_bytes())
         is_later = document["format"] > known_format
+        if not (is_later or document[key]):
+            raise KeyError(key)
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged ({error}). Restore it, or train again.") from None
     if is_later:

@@ -65,9 +65,10 @@ def _flag_metrics(
 ) -> Sequence[Row]:
     """Return each group's rates, but for those from which a small count could be worked out.
 
-    A last row gives the rates of the hidden groups together, which the totals reveal anyway.
+    A last row gives the rates of the hidden groups together, if they are not all the groups.
     """
     cells = np.bincount(4 * groups + 2 * labels + flags, minlength=4 * n_groups).reshape(-1, 4)
+    is_used = cells.any(axis=1)
     hides_others, hides_cases = cover(cells.T[:2]), cover(cells.T[2:])
     hides_either = hides_others | hides_cases
     hidden = {
@@ -83,7 +84,8 @@ def _flag_metrics(
             {name: HIDDEN if hides[group] else found[name] for name, hides in hidden.items()}
         )
     together = _metrics(np.append(hides_others @ cells[:, :2], hides_cases @ cells[:, 2:]))
-    return [*rows, {name: together[name] for name in ("sensitivity", "specificity")}]
+    rates = ("sensitivity", "specificity")
+    return [*rows, {name: together[name] for name in rates if not hidden[name][is_used].all()}]
 
 
 def _metrics(cells: np.ndarray) -> Metrics:

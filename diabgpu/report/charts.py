@@ -47,8 +47,8 @@ class Axis:
         return cls(title, low, high, tuple(zip(ticks, labels, strict=True)))
 
     def place(self, value: float) -> float:
-        """Return how far along the axis `value` lies, from 0 to 1."""
-        return min(max((value - self.low) / (self.high - self.low), 0.0), 1.0)
+        """Return how far along the axis `value` lies: 0 at `low` and 1 at `high`."""
+        return (value - self.low) / (self.high - self.low)
 
 
 @dataclass(frozen=True)

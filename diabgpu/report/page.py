@@ -14,19 +14,24 @@ from diabgpu.store.run import METRICS
 PAGE = "report.html"
 
 
-def write_report(run: Path, authors: dict[str, str] | None = None) -> Path:
-    """Write the page. `authors` replaces the model card's text that was saved with the run."""
-    if not (run / METRICS).is_file():
-        raise InputError(f"No run at {run}. Give a folder that `train` or `evaluate` wrote.")
-    metrics = saved.read_document(run / METRICS, summary.FORMAT)
-    tables = defaultdict(list, saved.load_tables(run))
-    environment = Environment(
-        loader=FileSystemLoader(Path(__file__).parent / "templates"),
+def new_environment(*more_templates: Path) -> Environment:
+    """Return a template engine that escapes all text, and knows the report's style and figures."""
+    return Environment(
+        loader=FileSystemLoader([*more_templates, Path(__file__).parent / "templates"]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+
+
+def write_report(run: Path, authors: dict[str, str] | None = None) -> Path:
+    """Write the page. `authors` replaces the model card's text that was saved with the run."""
+    if not (run / METRICS).is_file():
+        raise InputError(f"No run at {run}. Give a folder that `train` or `evaluate` wrote.")
+    metrics = saved.read_document(run / METRICS, summary.FORMAT, "candidates")
+    tables = defaultdict(list, saved.load_tables(run))
+    environment = new_environment()
     environment.globals |= {
         "run": metrics,
         "data": metrics["data"],

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 from diabgpu.analysis.describe import Row
+from diabgpu.analysis.disclosure import HIDDEN
 from diabgpu.report.charts import Axis, Chart, Mark, Point, Series, Strip, Strips, whisker
 from diabgpu.report.data_figures import by
 from diabgpu.report.wording import (
     METRIC_NAMES,
+    NONE,
     Summary,
     count,
     estimate,
@@ -125,7 +127,7 @@ def decision_curve(summary: Summary, rows: list[Row]) -> Chart:
     everyone = _points(by(scaled, "candidate")[summary["selected"]], "threshold", "flag_everyone")
     series = [
         *_lines(summary, scaled, "threshold", "net_benefit"),
-        Series("line", [p for p in everyone if p[1] >= y.low], "ink thin", "flag everyone"),
+        Series("line", everyone, "ink thin", "flag everyone"),
         Series("line", [(0, 0), (1, 0)], "guide", "flag no one"),
         _threshold_line(summary, y.low, y.high),
     ]
@@ -149,11 +151,16 @@ def subgroups(summary: Summary, rows: list[Row]) -> Strips:
                 percent(first["mean_risk"]),
             ]
             for metric in ("roc_auc", "sensitivity", "specificity", "f1"):
-                cells.append(" / ".join(number(row[metric], ".2f") for row in models))
+                cells.append(_side_by_side([number(row[metric], ".2f") for row in models]))
             strips.append(Strip(group, marks, cells))
     reach = [1, *(row[key] for row in rows for key in ("roc_auc", "auc_low"))]
     headings = ("Rows", "Cases", "Mean risk", "AUC", "Sensitivity", "Specificity", "F1")
     return Strips(Axis.over("AUC", reach, n_steps=4), strips, headings)
+
+
+def _side_by_side(figures: list[str]) -> str:
+    """Join the models' figures, giving just once a mark that they share."""
+    return figures[0] if set(figures) in ({NONE}, {HIDDEN}) else " / ".join(figures)
 
 
 def _shares(title: str, top: float = 1.0) -> Axis:
