@@ -15,6 +15,8 @@ BUILT_IN = Path(__file__).parent / "recipes"
 
 Share = Annotated[float, Field(gt=0, lt=1)]
 FoldCount = Annotated[int, Field(ge=2, le=100)]
+ClusterCount = Annotated[int, Field(ge=2, le=100)]
+RowLimit = Annotated[int, Field(ge=100)]
 Setting = dict[str, Any]
 """A value for each of a classifier's parameters."""
 
@@ -42,6 +44,21 @@ class Clean:
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
+class Select:
+    """A selector of clinical columns, and how its runs are combined."""
+
+    method: str
+    settings: Setting = field(default_factory=dict)
+    folds: Annotated[int, Field(ge=1, le=100)] = 5
+    """The selector runs on the training rows of each fold; with 1, once on all rows."""
+    keep: PositiveInt | None = None
+    """Keep this many columns, rather than those that most runs chose."""
+    share: Annotated[float, Field(gt=0, le=1)] | None = None
+    """Or keep this share of them."""
+    max_rows: RowLimit = 10_000
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
 class Enrich:
     """Box-Cox, mixture memberships and KDE log-density of each continuous column."""
 
@@ -50,6 +67,29 @@ class Enrich:
     """Columns whose number of components is fixed rather than chosen by BIC."""
     starts: PositiveInt = 3
     bandwidths: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)] = (0.1, 0.2, 0.5, 1, 2)
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class Cluster:
+    """K-means, whose cluster becomes a column."""
+
+    clusters: ClusterCount | None = None
+    """A fixed number, in place of the choice by silhouette and elbow."""
+    max_clusters: ClusterCount = 8
+    starts: PositiveInt = 3
+    max_rows: RowLimit = 10_000
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class Resample:
+    """More training rows of the rarer class."""
+
+    method: Literal["oversample", "smote"]
+    ratio: Annotated[float, Field(gt=0, le=1)] = 1.0
+    """The rarer class's rows afterwards, as a share of the other's."""
+    neighbours: PositiveInt = 5
+    max_rows: RowLimit = 10_000
+    """The most rows among which one row's neighbours are sought."""
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
@@ -63,6 +103,10 @@ class Classify:
     """Try only this many of the grid's fits, drawn at random."""
     keep: PositiveInt | None = None
     """Screen on the first folds, and finish the CV with only this many settings."""
+    screen_rows: RowLimit | None = None
+    """Screen on a sample of this many training rows."""
+    max_rows: RowLimit | None = None
+    """Fit on a sample of this many real rows, in place of the classifier's own limit."""
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
@@ -81,7 +125,10 @@ class Candidate:
     """A choice for each stage. A stage that is None is skipped."""
 
     clean: Clean = field(default_factory=Clean)
+    select: Select | None = None
     enrich: Enrich | None = None
+    cluster: Cluster | None = None
+    resample: Resample | None = None
     classify: Classify = field(default_factory=Classify)
     decide: Decide = field(default_factory=Decide)
 
@@ -123,9 +170,15 @@ def load_recipe(name_or_file: str | Path) -> Recipe:
     if not path.is_file():
         raise InputError(f"No recipe '{path}'. Give a TOML file or one of: {', '.join(built_in)}.")
     values = read_toml(path)
-    defaults = values.pop("defaults", {})
+    if not isinstance(defaults := values.pop("defaults", {}), dict):
+        raise InputError(f"Recipe {path.name}: 'defaults' must be a table of stages.")
     if isinstance(candidates := values.get("candidates"), dict):
-        values["candidates"] = {name: _inherit(defaults, own) for name, own in candidates.items()}
+        values["candidates"] = {}
+        for arm, own in candidates.items():
+            for name, candidate in _each_model(arm, _inherit(defaults, own)):
+                if name in values["candidates"]:
+                    raise InputError(f"Recipe {path.name} has two candidates '{name}'. Rename one.")
+                values["candidates"][name] = candidate
     return parse(Recipe, {"name": path.stem, **values}, f"Recipe {path.name}")
 
 
@@ -138,7 +191,22 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def _inherit(defaults: Any, own: Any, depth: int = 2) -> Any:
-    """Lay a candidate over the defaults, stage by stage and then key by key."""
+    """Lay a candidate over the defaults, stage by stage and then key by key.
+
+    TOML has no null, so `false` stands for a stage that is skipped.
+    """
     if not (depth and isinstance(defaults, dict) and isinstance(own, dict)):
         return own
-    return defaults | {key: _inherit(defaults.get(key), own[key], depth - 1) for key in own}
+    merged = defaults | {key: _inherit(defaults.get(key), own[key], depth - 1) for key in own}
+    return {k: None if v is False and depth == 2 else v for k, v in merged.items()}
+
+
+def _each_model(name: str, candidate: Any) -> list[tuple[str, Any]]:
+    """A list of models stands for one candidate each, named `name-model`."""
+    match candidate:
+        case {"classify": {"model": [_, *_] as models} as classify}:
+            return [
+                (f"{name}-{model}", candidate | {"classify": classify | {"model": model}})
+                for model in models
+            ]
+    return [(name, candidate)]

@@ -24,6 +24,20 @@ class Sample:
     def __len__(self) -> int:
         return len(self.labels)
 
+    @property
+    def rarer_class(self) -> int:
+        return int(2 * namespace(self.labels).count_nonzero(self.labels) <= len(self))
+
+    def thinned(self, n_rows: int, seed: int, least_share: float) -> Self:
+        """Keep at most `n_rows`, stratified, but with `least_share` of the rarer class or all."""
+        if len(self) <= n_rows:
+            return self
+        is_rare, rng = to_host(self.labels) == self.rarer_class, np.random.default_rng(seed)
+        rare, common = np.flatnonzero(is_rare), np.flatnonzero(~is_rare)
+        n_rare = min(round(n_rows * max(len(rare) / len(self), least_share)), len(rare))
+        drawn = rng.choice(rare, n_rare, False), rng.choice(common, n_rows - n_rare, False)
+        return self.take(namespace(self.labels).asarray(np.sort(np.concatenate(drawn))))
+
     def take(self, rows: Array) -> Self:
         """Keep the rows given by indices or by a mask."""
         if rows.dtype == bool:

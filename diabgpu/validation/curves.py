@@ -15,7 +15,12 @@ from diabgpu.validation.results import CandidateResult, CurvePoint
 from diabgpu.validation.rounds import Fits, first_failure, run_round
 from diabgpu.validation.tasks import Fold, Job
 
-ANALYSES = {"learning": "clean", "components": "enrich", "bandwidth": "enrich"}
+ANALYSES = {
+    "learning": "clean",
+    "components": "enrich",
+    "bandwidth": "enrich",
+    "clusters": "cluster",
+}
 """Each analysis, and the stage that a candidate must have for it."""
 SHARES = (0.1, 0.2, 0.4, 0.7, 1.0)
 BANDWIDTHS = (0.1, 0.2, 0.5, 1.0, 1.5, 2.0)
@@ -87,6 +92,9 @@ def _variants(analysis: str, candidate: Candidate, result: CandidateResult) -> I
     elif analysis == "bandwidth" and enrich:
         for width in BANDWIDTHS:
             yield _Variant(replace(candidate, enrich=replace(enrich, bandwidths=(width,))), width)
+    elif analysis == "clusters" and (cluster := candidate.cluster):
+        for size in range(2, cluster.max_clusters + 1):
+            yield _Variant(replace(candidate, cluster=replace(cluster, clusters=size)), size)
     elif analysis == "components" and enrich and result.pipeline:
         for column, density in list(result.pipeline.preparation.densities.items())[:MAX_COLUMNS]:
             for size in density.mixture.sizes.tolist():

@@ -11,6 +11,7 @@ from diabgpu.recipe import Recipe, Validation
 from diabgpu.stages.classify.base import list_settings
 from diabgpu.stages.pipeline import why_unsaved
 from diabgpu.stages.sample import Sample, derive_seed
+from diabgpu.stages.select.base import check_settings
 from diabgpu.validation.results import CandidateResult
 from diabgpu.validation.rounds import Fits, run_round
 from diabgpu.validation.search import cross_validate
@@ -22,6 +23,8 @@ def check_recipe(recipe: Recipe) -> None:
     for name, candidate in recipe.candidates.items():
         parse_goal(candidate.decide.threshold)
         try:
+            if candidate.select:
+                check_settings(candidate.select)
             list_settings(candidate.classify, 0)
         except InputError as error:
             raise InputError(f"Recipe '{recipe.name}', candidate '{name}': {error}") from None
@@ -46,6 +49,7 @@ def compare(
     runner: Runner, rows: Rows, recipe: Recipe
 ) -> tuple[dict[str, CandidateResult], dict[str, str]]:
     """Return the result of each candidate that could be fitted, and why each other one failed."""
+    _check_columns(recipe, rows.training.table.names)
     searched, failures = cross_validate(runner, rows, recipe)
     finals: dict[str, Fits] = {
         name: [(Job(recipe.candidates[name], (cv.setting,)), None)] for name, cv in searched.items()
@@ -67,8 +71,20 @@ def compare(
             seconds=sum(outcome.seconds for outcome in outcomes),
             notes=final.notes or next((o.notes for o in outcomes if o.notes), ()),
             unsaved=why_unsaved(candidate),
+            selection=final.selection,
+            clustering=final.clustering,
         )
     return results, failures
+
+
+def _check_columns(recipe: Recipe, columns: tuple[str, ...]) -> None:
+    for name, candidate in recipe.candidates.items():
+        for column in candidate.enrich.components if candidate.enrich else ():
+            if column not in columns:
+                raise InputError(
+                    f"Recipe '{recipe.name}', candidate '{name}': enrich.components names "
+                    f"'{column}', which is not a feature. The features are: {', '.join(columns)}."
+                )
 
 
 def pick_winner(

@@ -8,8 +8,10 @@ from diabgpu.data.cohort import Cohort
 from diabgpu.device import Device
 from diabgpu.options import TrainOptions
 from diabgpu.recipe import Candidate, Recipe
+from diabgpu.stages.cluster import Clustering
 from diabgpu.stages.decide import Decision, Scores
 from diabgpu.stages.pipeline import Pipeline
+from diabgpu.stages.select.base import Selection
 from diabgpu.store.model import Model
 from diabgpu.validation.search import CrossValidation
 
@@ -31,6 +33,16 @@ class CandidateResult:
     notes: tuple[str, ...] = ()
     unsaved: str | None = None
     """Why it cannot be the saved model."""
+    selection: Selection | None = None
+    clustering: Clustering | None = None
+
+    @property
+    def kept_in_cv(self) -> dict[str, float]:
+        """For each column offered to the selector, the share of the CV's fits that kept it."""
+        if not (self.selection and self.cv):
+            return {}
+        kept = [outcome.selection.kept for outcome in self.cv.outcomes if outcome.selection]
+        return {name: sum(name in k for k in kept) / len(kept) for name in self.selection.columns}
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Turn the fits that a round needs into tasks, so that nothing is fitted twice."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
@@ -22,9 +23,14 @@ def run_round(runner: Runner, wanted: dict[str, Fits], label: str) -> dict[str, 
     tasks = [FitTask(fold, tuple(jobs.values())) for (_, fold), jobs in groups.items()]
     # Recipes list their slow candidates last, and a round ends soonest if those start first.
     tasks.reverse()
+    # Warning filters are shared by all threads, so this cannot be done within a task. What
+    # scikit-learn warns of, such as a fit that has not converged, is told in the notes.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", category=UserWarning, module=r"sklearn\.")
+        finished = runner.run(tasks, label) if tasks else []
     outcomes = {
         (repr(job), task.fold): outcome
-        for task, results in zip(tasks, runner.run(tasks, label) if tasks else [], strict=True)
+        for task, results in zip(tasks, finished, strict=True)
         for job, outcome in zip(task.jobs, results, strict=True)
     }
     return {
@@ -44,5 +50,6 @@ def _as_fitted(job: Job) -> Job:
 
 def _shared_work(job: Job) -> str:
     """Name a job's first costly stage. Cleaning is cheap, so a job with no other runs alone."""
-    clean, *costly = (getattr(job.candidate, stage) for stage in STAGES)
-    return repr((clean, next((spec for spec in costly if spec), job)))
+    clean, select, *costly = (getattr(job.candidate, stage) for stage in STAGES)
+    # All selectors of the same rows share one fitness evaluator.
+    return repr((clean, "select" if select else next((spec for spec in costly if spec), job)))

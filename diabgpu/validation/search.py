@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -63,11 +63,20 @@ class _Search:
         pooled = enumerate(map(pool, zip(*tallies, strict=True)))
         return sorted(pooled, key=lambda entry: self.loss(entry[1]))
 
-    def narrow(self, keep: int) -> None:
-        """Keep the best settings, and those that come free with their fits."""
+    def narrow(self, keep: int, is_sampled: bool) -> None:
+        """Keep the best settings, and those that come free with their fits.
+
+        Fits on a sample of rows only rank the families: more rows bear more trees, and the
+        screened folds are scored afresh.
+        """
         learner = LEARNERS[self.candidate.classify.model]
-        best = [self.settings[index] for index, _ in self.ranked(self.tallies)[:keep]]
-        path = learner.path or ""
+        ranked = [self.settings[index] for index, _ in self.ranked(self.tallies)]
+        if is_sampled:
+            families = list(dict.fromkeys(map(learner.family, ranked)))[:keep]
+            self.settings = tuple(s for s in self.settings if learner.family(s) in families)
+            self.tallies = []
+            return
+        best, path = ranked[:keep], learner.path or ""
         kept = [
             index
             for index, setting in enumerate(self.settings)
@@ -108,8 +117,10 @@ def cross_validate(
     }
     failures: dict[str, str] = {}
 
-    def run(label: str, wanted: dict[str, list[Fold]]) -> dict[str, list[Outcome]]:
-        jobs = {name: Job(s.candidate, s.settings) for name, s in searches.items()}
+    def run(
+        label: str, wanted: dict[str, list[Fold]], stand_ins: dict[str, Candidate]
+    ) -> dict[str, list[Outcome]]:
+        jobs = {n: Job(stand_ins.get(n, s.candidate), s.settings) for n, s in searches.items()}
         found = run_round(runner, {n: [(jobs[n], f) for f in wanted[n]] for n in jobs}, label)
         for name, outcomes in found.items():
             if failure := first_failure(outcomes):
@@ -120,19 +131,23 @@ def cross_validate(
     # Screening would show an outer fold to the choice of setting, so nested CV does without.
     keeps = {n: not plan.inner_folds and s.candidate.classify.keep for n, s in searches.items()}
     n_first = {n: _n_screening(rows, plan.folds) if keeps[n] else len(folds) for n in searches}
-    for name, outcomes in run(
-        "Cross-validation", {n: folds[: n_first[n]] for n in searches}
-    ).items():
+    sampled = {
+        name: replace(c, classify=replace(c.classify, max_rows=limit))
+        for name, c in recipe.candidates.items()
+        if keeps[name] and (limit := c.classify.screen_rows) and limit < len(rows.training)
+    }
+    first = {name: folds[: n_first[name]] for name in searches}
+    for name, outcomes in run("Cross-validation", first, sampled).items():
         searches[name].add(outcomes)
-        if n_first[name] < len(folds):
-            searches[name].narrow(keeps[name] or 1)
-    rest = {name: folds[n_first[name] :] for name in searches}
-    for name, outcomes in run("Cross-validation of the best settings", rest).items():
+        if name in sampled or n_first[name] < len(folds):
+            searches[name].narrow(keeps[name] or 1, name in sampled)
+    rest = {name: folds[len(search.tallies) :] for name, search in searches.items()}
+    for name, outcomes in run("Cross-validation of the best settings", rest, {}).items():
         searches[name].add(outcomes)
 
     size = plan.inner_folds or 0
     nested = [Fold(f.repeat, f.index, (index, size)) for f in folds for index in range(size)]
-    inner = run("Inner cross-validation", dict.fromkeys(searches, nested))
+    inner = run("Inner cross-validation", dict.fromkeys(searches, nested), {})
     return {name: search.conclude(inner[name]) for name, search in searches.items()}, failures
 
 

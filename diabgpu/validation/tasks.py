@@ -1,23 +1,24 @@
 """The unit of work: one fold of the candidates that share a prefix of stages."""
 
-import time
 from dataclasses import dataclass, replace
 from types import ModuleType
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
 from diabgpu.cluster.tasks import memory_advice
 from diabgpu.data.table import Table
 from diabgpu.device import Array, Device
-from diabgpu.errors import InputError
 from diabgpu.metrics.tally import Tally, coarse_tally, pool
 from diabgpu.recipe import Candidate, Setting
 from diabgpu.records import digest, record
-from diabgpu.stages.classify.base import LEARNERS
+from diabgpu.stages.classify.base import LEARNERS, Classifier
+from diabgpu.stages.cluster import Clustering
+from diabgpu.stages.libraries import clock
 from diabgpu.stages.pipeline import Pipeline, row_batches
-from diabgpu.stages.prepare import Preparer
+from diabgpu.stages.prepare import Preparer, Training
 from diabgpu.stages.sample import Sample, derive_seed
+from diabgpu.stages.select.base import Selection
 
 
 @record
@@ -82,11 +83,13 @@ class Outcome:
     training_tallies: tuple[Tally, ...] = ()
     test_scores: np.ndarray | None = None
     pipeline: Pipeline | None = None
+    selection: Selection | None = None
+    clustering: Clustering | None = None
 
 
 @dataclass(frozen=True)
 class FitTask:
-    """Fit `jobs` on a fold and score its held rows; with no fold, on all and score the test rows."""
+    """Fit `jobs` on a fold and score its held rows; with no fold, fit on all and score the test."""
 
     fold: Fold | None
     jobs: tuple[Job, ...]
@@ -100,25 +103,33 @@ class FitTask:
         prepare = Preparer(sample, self.fold.seed(rows) if self.fold else rows.seed, device)
         outcomes = []
         for job in self.jobs:
-            start = time.perf_counter()
             try:
-                outcome = _run_job(job, prepare, held, rows.test)
+                training = prepare(job.candidate)
+                start = clock() - training.seconds
+                outcome = _run_job(job, training, held, rows.test)
+                outcomes.append(replace(outcome, seconds=clock() - start))
             except (ValueError, ArithmeticError) as error:
                 # How libraries say that this data defeats this method. Other candidates go on.
                 if memory_advice(error):
                     raise
-                outcome = Outcome(failure=str(error).strip().partition("\n")[0] or repr(error))
-            outcomes.append(replace(outcome, seconds=time.perf_counter() - start))
+                cause = str(error).strip().partition("\n")[0] or repr(error)
+                outcomes.append(Outcome(failure=cause))
         return outcomes
 
 
-def _run_job(job: Job, prepare: Preparer, held: Sample | None, test: Table) -> Outcome:
-    training, learner = prepare(job.candidate), LEARNERS[job.candidate.classify.model]
-    if not 0 < training.labels.sum() < len(training.labels):
-        raise InputError("the rows left for training are all of one class")
+def _run_job(job: Job, training: Training, held: Sample | None, test: Table) -> Outcome:
+    spec = job.candidate.classify
+    learner = LEARNERS[spec.model]
+    training = training.thinned(spec.max_rows or learner.row_limit(training.device.kind))
     fit = learner.fit(training, job.settings)
-    pipeline = Pipeline(training.preparation, fit.classifier)
-    outcome = Outcome(device=fit.device, notes=fit.notes)
+    # Only the final fit of a learner that can be saved leaves this task, and that is a classifier.
+    pipeline = Pipeline(training.preparation, cast(Classifier, fit.classifier))
+    outcome = Outcome(
+        device=fit.device,
+        notes=(*training.notes, *fit.notes),
+        selection=training.selection,
+        clustering=training.preparation.clustering,
+    )
     if held is None:
         stored = None if learner.unsaved else pipeline
         return replace(outcome, test_scores=pipeline.raw_scores(test), pipeline=stored)

@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from diabgpu.device import Array
+from diabgpu.device import Array, namespace
 from diabgpu.errors import InputError
 from diabgpu.options import parse
 from diabgpu.recipe import Classify, Setting
@@ -33,21 +33,55 @@ class Contributions:
         return sources, self.values @ (np.array(self.sources)[:, None] == np.array(sources))
 
 
-class Classifier(Protocol):
-    """The fits of one or more settings. A saved model holds one, and is a record."""
+class Scorer(Protocol):
+    """The fits of one or more settings."""
 
     def scores(self, features: Features) -> Array:
         """Return raw scores on the scale of log-odds: float32, (n_settings, n_rows)."""
+
+
+class Classifier(Scorer, Protocol):
+    """A scorer that can be saved. It is a record."""
 
     def explain(self, features: Features) -> Contributions:
         """Split the first setting's raw scores among the columns of host `features`."""
 
 
 @dataclass(frozen=True)
+class _SideBySide:
+    members: Sequence[Scorer]
+
+    def scores(self, features: Features) -> Array:
+        rows = [member.scores(features) for member in self.members]
+        return namespace(rows[0]).concatenate(rows)
+
+
+def side_by_side(members: Sequence[Scorer]) -> Scorer:
+    """Join the fits of one setting each. A lone one, which a final fit is, stays as it is."""
+    return members[0] if len(members) == 1 else _SideBySide(members)
+
+
+def log_odds(probability: Array, least: float = 0.0) -> Array:
+    """Return the log-odds of a probability that is first shrunk to lie `least` from 0 and 1."""
+    shrunk = least + (1 - 2 * least) * probability.astype(np.float64)
+    return namespace(shrunk).log(shrunk / (1 - shrunk))
+
+
+def through_link(
+    values: np.ndarray, centre: np.ndarray, link: Callable[[Array], Array]
+) -> tuple[np.ndarray, float]:
+    """Scale each row's contributions, which add to `centre`, to add up after a monotone `link`."""
+    change, base = values.sum(axis=1), link(centre)
+    slope = np.ones_like(change)
+    np.divide(link(centre + change) - base, change, out=slope, where=change != 0)
+    return values * slope[:, None], float(base)
+
+
+@dataclass(frozen=True)
 class Fit:
     """A fitted classifier, and what the user should know of its fitting."""
 
-    classifier: Classifier
+    classifier: Scorer
     device: str
     notes: tuple[str, ...] = ()
 
@@ -68,6 +102,8 @@ class Learner:
     """A parameter whose smaller values come free with a fit, such as the number of trees."""
     unsaved: str | None = None
     """Why a model of this kind is compared but never saved."""
+    row_limit: Callable[[str], int | None] = lambda _: None
+    """The most real rows that it is fitted on, given the kind of device."""
 
     def fit(self, training: Training, settings: Sequence[Setting]) -> Fit:
         return self.fitter(training, [self.check(setting) for setting in settings])
@@ -84,12 +120,12 @@ LEARNERS: dict[str, Learner] = {}
 
 
 def learner(
-    name: str, parameters: type, path: str | None = None, unsaved: str | None = None
+    name: str, parameters: type, path: str | None = None, max_rows: int | None = None
 ) -> Callable[[F], F]:
     """Register the decorated function as the classifier that recipes call `name`."""
 
     def register(fitter: F) -> F:
-        LEARNERS[name] = Learner(name, fitter, parameters, path, unsaved)
+        LEARNERS[name] = Learner(name, fitter, parameters, path, row_limit=lambda _: max_rows)
         return fitter
 
     return register
@@ -100,6 +136,8 @@ def list_settings(spec: Classify, seed: int) -> tuple[Setting, ...]:
     if spec.model not in LEARNERS:
         known = ", ".join(sorted(LEARNERS))
         raise InputError(f"classify.model: there is no '{spec.model}'. Choose from: {known}.")
+    if spec.screen_rows and not spec.keep:
+        raise InputError("classify.screen_rows needs classify.keep, the settings to go on with.")
     kind = LEARNERS[spec.model]
     settings = [
         dict(zip(grid, values, strict=True))
@@ -112,7 +150,7 @@ def list_settings(spec: Classify, seed: int) -> tuple[Setting, ...]:
     drawn = {
         families[i] for i in np.random.default_rng(seed).permutation(len(families))[: spec.draws]
     }
-    settings = [setting for setting in settings if kind.family(setting) in drawn]
-    for setting in settings:
-        kind.check(setting)
-    return tuple(settings)
+    # Values are checked one by one, so each need be checked only once, drawn or not.
+    for item in {repr(item): item for setting in settings for item in setting.items()}.values():
+        kind.check(dict([item]))
+    return tuple(setting for setting in settings if kind.family(setting) in drawn)
