@@ -10,7 +10,9 @@ BENCHMARKS = {
     "stages": "mixtures, KDE, the logistic grid and the XGBoost search, each against its peer",
     "automl": "the default recipe against FLAML and EBM",
     "scaling": "time and memory by rows, columns, workers and device",
+    "nightly": "an ordinary night of retraining against a full train",
     "interfaces": "every verb, recipe and estimator, by command and from Python",
+    "report": "the seconds and megabytes that the report adds",
 }
 
 if __name__ == "__main__":

@@ -7,13 +7,15 @@ from typing import Annotated, NoReturn
 import typer
 
 from diabgpu import __version__
+from diabgpu.cli.doctor import doctor
 from diabgpu.cli.evaluate import evaluate
 from diabgpu.cli.report import report
+from diabgpu.cli.submit import submit
 from diabgpu.cli.train import train
 from diabgpu.errors import DiabgpuError, InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for verb in (train, evaluate, report):
+for verb in (train, evaluate, report, submit, doctor):
     app.command()(verb)
 
 _BAD_PATHS = (

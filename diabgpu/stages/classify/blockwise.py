@@ -6,7 +6,7 @@ import numpy as np
 
 from diabgpu.device import Array, namespace
 from diabgpu.records import record
-from diabgpu.stages.classify.base import Contributions, Fit, learner
+from diabgpu.stages.classify.base import Contributions, Fit, learner, log_odds, through_link
 from diabgpu.stages.classify.linear import Linear, LinearSetting, convergence_notes, fit_linear
 from diabgpu.stages.features import Feature, Features
 from diabgpu.stages.prepare import Training
@@ -42,19 +42,13 @@ class Blockwise:
         pairs = zip(self.members, blocks, strict=True)
         inputs = np.stack([_probabilities(member, block)[0] for member, block in pairs], axis=1)
         intercept, weights = self.weights[0, 0], self.weights[0, 1:]
-        values, centre = (inputs - self.means) * weights, intercept + weights @ self.means
-        change, base = values.sum(axis=1), self._link(centre)
-        slope = np.ones_like(change)
-        np.divide(self._link(centre + change) - base, change, out=slope, where=change != 0)
+        centre = intercept + weights @ self.means
+        values, base = through_link((inputs - self.means) * weights, centre, self._link)
         sources = tuple(block.sources[0] for block in blocks)
-        return Contributions(values * slope[:, None], float(base), sources, sources, inputs)
+        return Contributions(values, base, sources, sources, inputs)
 
     def _link(self, total: Array) -> Array:
-        if not self.votes:
-            return total
-        xp = namespace(total)
-        share = xp.clip(total, _SMALLEST_VOTE, 1 - _SMALLEST_VOTE)
-        return xp.log(share / (1 - share))
+        return log_odds(total, _SMALLEST_VOTE) if self.votes else total
 
 
 @learner("voting", LinearSetting)

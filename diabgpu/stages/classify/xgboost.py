@@ -15,6 +15,7 @@ from diabgpu.options import STRICT
 from diabgpu.records import record
 from diabgpu.stages.classify.base import Contributions, Fit, learner
 from diabgpu.stages.features import Features
+from diabgpu.stages.libraries import library
 from diabgpu.stages.prepare import Training
 
 Fraction = Annotated[float, Field(gt=0, le=1)]
@@ -48,8 +49,7 @@ class Boosted:
 
     @cached_property
     def _loaded(self) -> list[Any]:
-        import xgboost
-
+        xgboost = library("xgboost")
         threads = {"nthread": thread_budget()}
         return [xgboost.Booster(threads, model_file=bytearray(ubj)) for ubj in self.boosters]
 
@@ -71,8 +71,7 @@ class Boosted:
 
     def explain(self, features: Features) -> Contributions:
         """Return XGBoost's exact SHAP values."""
-        import xgboost
-
+        xgboost = library("xgboost")
         inputs = features.dense()
         values = self._loaded[0].predict(xgboost.DMatrix(inputs), pred_contribs=True)
         base = float(values[0, -1]) if len(values) else 0.0
@@ -81,8 +80,7 @@ class Boosted:
 
 @learner("xgboost", XGBoostSetting, path="trees")
 def fit(training: Training, settings: Sequence[XGBoostSetting]) -> Fit:
-    import xgboost
-
+    xgboost = library("xgboost")
     device, labels = training.device, training.labels
     matrix = xgboost.QuantileDMatrix(training.features.dense(), labels, nthread=device.threads)
     prevalence = float(labels.mean())
