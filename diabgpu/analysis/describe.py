@@ -63,9 +63,8 @@ def characteristics(columns: Sequence[Counted]) -> Iterator[Row]:
         kind = "category"
         if column.is_continuous:
             kind = "clinical" if column.scale() else "quartile"
-        shown = [(name, *counts) for name, counts in zip(groups.names, totals, strict=True)]
-        shown = [group for group in shown if sum(group[1:])]
-        for name, non_cases, cases in shown if len(shown) > 1 else ():
+        shown = [(name, row) for name, row in zip(groups.names, totals, strict=True) if any(row)]
+        for name, (non_cases, cases) in shown if len(shown) > 1 else ():
             yield {
                 "column": column.name,
                 "kind": kind,

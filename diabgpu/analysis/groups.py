@@ -12,9 +12,8 @@ from diabgpu.analysis.grids import multiples, round_step
 from diabgpu.data.table import Column
 from diabgpu.numerics.counts import quantiles
 
-MAX_NUMBERED_GROUPS = 5
-"""A number with no more common values than this is shown as a category."""
-MAX_CATEGORIES = 12
+FEW_VALUES = 12
+"""A number with no more values than this is shown as a category."""
 MISSING = "(no value)"
 
 
@@ -57,7 +56,7 @@ class Counted:
     @property
     def is_continuous(self) -> bool:
         numbers = self.levels.dtype.kind != "U"
-        return numbers and np.count_nonzero(self.present) > MAX_NUMBERED_GROUPS
+        return numbers and int(np.count_nonzero(self.present)) > FEW_VALUES
 
     def quantiles(self, *shares: float) -> np.ndarray:
         return quantiles(self.levels, self.present, np.array(shares))
@@ -87,10 +86,10 @@ class Counted:
         wanted = scale.cuts[::-1] if scale else self.quartile_cuts()
         return safe_cuts(self.levels, self.filled(), wanted)
 
-    def groups(self, clinical: bool = True) -> Groups:
+    def groups(self, clinical: bool = True, max_categories: int = FEW_VALUES) -> Groups:
         """Return safe groups: the categories, or the bands between `cuts`."""
         if not self.is_continuous:
-            return self._categories()
+            return self._categories(max_categories)
         if is_small(self.filled().sum(axis=1)).any():
             return Groups(("any value",), np.zeros(len(self.levels) + 1, int))
         edges = [-np.inf, *self.cuts(clinical), np.inf]
@@ -105,12 +104,12 @@ class Counted:
     def _median_level(self) -> int:
         return int(np.searchsorted(self.levels, self.quantiles(0.5)[0]))
 
-    def _categories(self) -> Groups:
+    def _categories(self, limit: int) -> Groups:
         totals = self.counts.sum(axis=0)
         minor = np.ones(len(totals), bool)
-        minor[np.argsort(-totals, kind="stable")[:MAX_CATEGORIES]] = False
+        minor[np.argsort(-totals, kind="stable")[:limit]] = False
         pooled = cover(self.counts, minor | (totals == 0))
-        alone, inside = np.flatnonzero(~pooled), np.flatnonzero(pooled & (totals > 0))
+        alone, inside = (np.flatnonzero(m).tolist() for m in (~pooled, pooled & (totals > 0)))
         # Only a common value is named, since a rare one may point to its patient.
         named = [self._level_name(level) for level in inside if totals[level] >= MIN_COUNT][:4]
         if len(named) > 3 or not named:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -90,6 +91,26 @@ def thresholds(tally: Tally, sigmoid: Sigmoid) -> Iterator[Row]:
     n_cases, n_others = tally.n_positives, tally.n_negatives
     for risk, tp, fp in zip(RISKS, found, alarms, strict=True):
         yield {"threshold": risk, **Confusion(tp, fp, n_cases - tp, n_others - fp).metrics()}
+
+
+def leaderboard(summary: dict[str, Any]) -> Iterator[Row]:
+    """Flatten each candidate's figures in metrics.json into one row."""
+    for name, found in summary["candidates"].items():
+        row = {"candidate": name, "threshold": found["threshold"], **found["confusion"]}
+        for metric, value in found["test"].items():
+            low, high = found["test_interval"].get(metric, (None, None))
+            row |= {metric: value, f"{metric}_low": low, f"{metric}_high": high}
+        cv = {f"cv_{metric}": value for metric, value in found.get("cv", {}).items()}
+        yield row | cv | {key: found[key] for key in ("fit_seconds", "device")}
+
+
+def comparisons(summary: dict[str, Any]) -> Iterator[Row]:
+    for pair in summary["comparisons"]:
+        low, high = pair["auc_interval"] or (None, None)
+        yield {k: v for k, v in pair.items() if k != "auc_interval"} | {
+            "auc_low": low,
+            "auc_high": high,
+        }
 
 
 def folds(results: dict[str, CandidateResult]) -> Iterator[Row]:

@@ -15,6 +15,8 @@ from diabgpu.metrics.reliability import mean_risk
 from diabgpu.metrics.sample import Sample
 from diabgpu.validation.results import CandidateResult
 
+MAX_SUBGROUPS = 60
+"""For one column; with its four cells of outcome and flag, a group must fit in a byte."""
 TOGETHER = f"those marked {HIDDEN}, together"
 
 
@@ -23,9 +25,9 @@ def subgroup_rows(
 ) -> Iterator[Row]:
     """Measure each of `results` in the safe groups of one column of the test rows."""
     counted = Counted.of(column, np.flatnonzero(held_out.labels))
-    groups = counted.groups(clinical)
+    groups = counted.groups(clinical, MAX_SUBGROUPS)
     non_cases, cases = groups.total(counted.counts)
-    shown = np.flatnonzero(non_cases + cases)
+    shown = np.flatnonzero(non_cases + cases).tolist()
     if len(shown) < 2:
         return
     of_row = groups.of_level.astype(np.uint8)[column.codes]

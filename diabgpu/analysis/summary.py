@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
@@ -28,19 +29,12 @@ _MODEL_WORDS = {
     "stacking": "a stack of one-column logistic regressions",
     "voting": "a vote of one-column logistic regressions",
 }
-_STAGE_WORDS = {
-    "select": "column selection",
-    "enrich": "density enrichment",
-    "cluster": "cluster features",
-    "resample": "resampling",
-}
 
 
 def summarise(evaluation: Evaluation) -> dict[str, Any]:
     """Return what metrics.json holds, but for the timings."""
     model, recipe = evaluation.model, evaluation.recipe
     held_out = HeldOut.of(evaluation, list(evaluation.candidates))
-    data = _data(evaluation, held_out)
     summary = {
         "format": FORMAT,
         "version": __version__,
@@ -50,7 +44,7 @@ def summarise(evaluation: Evaluation) -> dict[str, Any]:
         "baseline": baseline_of(evaluation),
         "threshold": model.decision.threshold.risk,
         "model": {"id": model.id, **asdict(model.provenance)},
-        "data": data,
+        "data": _data(evaluation, held_out),
         "validation": recipe and asdict(recipe.validation),
         "candidates": {
             name: _candidate(result) | held_out.measure(name, result)
@@ -58,7 +52,7 @@ def summarise(evaluation: Evaluation) -> dict[str, Any]:
         },
         "failures": evaluation.failures,
         "comparisons": compare_candidates(evaluation, held_out),
-        "command_without_labs": _command_without(data["diagnostic_labs"], evaluation),
+        "command_without_labs": _command_without_labs(evaluation),
     }
     concerns = (
         *evaluation.cohort.concerns,
@@ -80,7 +74,7 @@ def _data(evaluation: Evaluation, held_out: HeldOut) -> dict[str, Any]:
         "rows_used": cohort.account.rows_used,
         "positives": int(np.count_nonzero(cohort.labels)),
         "features": schema.features,
-        "diagnostic_labs": [n for n in schema.features if measurement(n) in DIAGNOSTIC_LABS],
+        "diagnostic_labs": _labs(evaluation.model.pipeline.preparation.rules),
         "target": schema.target,
         "positive": schema.positive,
         "split": evaluation.split,
@@ -113,8 +107,18 @@ def _candidate(result: CandidateResult) -> dict[str, Any]:
 
 def _describe(candidate: Candidate) -> str:
     model = _MODEL_WORDS.get(candidate.classify.model, candidate.classify.model.replace("_", " "))
-    stages = [words for stage, words in _STAGE_WORDS.items() if getattr(candidate, stage, None)]
-    return f"{model} with {' and '.join(stages)}" if stages else model
+    outliers, band = candidate.clean.outliers, candidate.decide.band
+    extras = (
+        {"drop": "outliers dropped", "replace": "outliers replaced"}.get(outliers),
+        candidate.select and f"columns selected by {candidate.select.method.replace('_', ' ')}",
+        candidate.enrich and "density enrichment",
+        candidate.cluster and "cluster features",
+        candidate.resample
+        and ("SMOTE" if candidate.resample.method == "smote" else "oversampling"),
+        band and f"a borderline band ({band})",
+    )
+    *others, last = [words for words in extras if words] or [""]
+    return model + (f" with {', '.join(others)}{' and ' * bool(others)}{last}" if last else "")
 
 
 def _cross_validation(cv: CrossValidation) -> dict[str, Any]:
@@ -130,9 +134,15 @@ def _cross_validation(cv: CrossValidation) -> dict[str, Any]:
     return {"cv": means, "cv_sd": spreads, "cv_undefined": undefined}
 
 
-def _command_without(labs: list[str], evaluation: Evaluation) -> str | None:
-    """Return the shell command that repeats this training without `labs`."""
-    if len(labs) in (0, len(evaluation.cohort.schema.features)):
+def _labs(columns: Iterable[str]) -> list[str]:
+    return [name for name in columns if measurement(name) in DIAGNOSTIC_LABS]
+
+
+def _command_without_labs(evaluation: Evaluation) -> str | None:
+    """Return the shell command that repeats this training with no diagnostic lab on offer."""
+    features = evaluation.cohort.schema.features
+    labs = _labs(features)
+    if labs == list(features) or not _labs(evaluation.model.pipeline.preparation.rules):
         return None
     options, defaults = evaluation.options, TrainOptions()
     words = ["diabgpu", "train", evaluation.source if evaluation.recipe else "TRAINING_DATA"]

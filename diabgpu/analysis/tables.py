@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from diabgpu.analysis import describe, explanations, performance_tables
+from diabgpu.analysis import describe, explanations, performance_tables, stage_tables
 from diabgpu.analysis.card import read_card
 from diabgpu.analysis.clinical import measurement
 from diabgpu.analysis.comparisons import baseline_of
@@ -14,41 +15,53 @@ from diabgpu.analysis.groups import Counted
 from diabgpu.analysis.held_out import HeldOut
 from diabgpu.analysis.saved import save_tables
 from diabgpu.analysis.subgroups import subgroup_rows
+from diabgpu.analysis.summary import summarise
 from diabgpu.data.table import Column, Table
+from diabgpu.records import encode
 from diabgpu.validation.results import Evaluation
 
 CORRELATED_ROWS = 100_000
-EXPLAINED_ROWS = 3000
+EXPLAINED_ROWS = (200, 3000)
+"""The fewest and the most. Exact SHAP costs rows times the size of the model, which is bounded."""
+EXPLAINED_ROW_BYTES = 1 << 29
 MAX_CURVES = 4
 LEADING_COLUMNS = 4
 
 Tables = dict[str, Iterable[Row]]
 
 
-def write_tables(evaluation: Evaluation, folder: Path) -> None:
+def write_tables(
+    evaluation: Evaluation, folder: Path, summary: dict[str, Any] | None = None
+) -> None:
     """Write `folder`/tables. Beyond counting passes, the cost does not depend on the rows."""
-    explained = _explanations(evaluation)
+    summary = summary or summarise(evaluation)
+    to_correlate = _draw(evaluation, CORRELATED_ROWS)
+    to_explain = _draw(evaluation, _affordable_rows(evaluation))
+    explained = _explanations(evaluation, to_explain)
     leading = [row["column"] for row in explained["importance"] if row["view"] == "clinical"]
-    tables = _descriptions(evaluation) | _performance(evaluation, leading) | explained
-    n_rows = len(evaluation.cohort.labels)
-    sampled = {"correlations": CORRELATED_ROWS, "explanations": EXPLAINED_ROWS}
-    tables["samples"] = [{"use": use, "rows": min(size, n_rows)} for use, size in sampled.items()]
-    tables["authors"] = [
-        {"topic": k, "text": v} for k, v in read_card(evaluation.options.card).items()
-    ]
+    card = read_card(evaluation.options.card)
+    tables: Tables = {
+        **_descriptions(evaluation, to_correlate),
+        **_performance(evaluation, leading),
+        **explained,
+        "leaderboard": performance_tables.leaderboard(summary),
+        "comparisons": performance_tables.comparisons(summary),
+        "selectors": stage_tables.selectors(evaluation.candidates),
+        "clusters": stage_tables.clusters(evaluation.candidates),
+        "samples": [{"correlated": len(to_correlate), "explained": len(to_explain)}],
+        "authors": [{"topic": topic, "text": text} for topic, text in card.items()],
+    }
     save_tables(tables, folder)
 
 
-def _descriptions(evaluation: Evaluation) -> Tables:
+def _descriptions(evaluation: Evaluation, rows: np.ndarray) -> Tables:
     cohort, train_rows = evaluation.cohort, evaluation.train_rows
     cases = np.flatnonzero(cohort.labels)
     columns = [Counted.of(column, cases) for column in cohort.table.columns]
-    rows = _draw(evaluation, CORRELATED_ROWS)
-    n_train = 0 if train_rows is None else np.count_nonzero(train_rows)
+    n_train = 0 if train_rows is None else int(np.count_nonzero(train_rows))
+    n_test = int(np.count_nonzero(evaluation.test_rows))
     tables: Tables = {
-        "row_flow": describe.row_flow(
-            cohort.account, n_train, np.count_nonzero(evaluation.test_rows)
-        ),
+        "row_flow": describe.row_flow(cohort.account, n_train, n_test),
         "unused_columns": describe.unused_columns(cohort.schema),
         "means": describe.means(columns),
         "characteristics": describe.characteristics(columns),
@@ -86,7 +99,8 @@ def _performance(evaluation: Evaluation, leading: list[str]) -> Tables:
     }
     pair = {name: results[name] for name in (chosen, baseline_of(evaluation))}
     named, features = evaluation.cohort.subgroups, evaluation.cohort.table
-    by_quartile = [name for name in leading[:LEADING_COLUMNS] if name not in named.names]
+    inputs = [name for name in leading if name in features.names][:LEADING_COLUMNS]
+    by_quartile = [name for name in inputs if name not in named.names]
     divisions = Table(named.columns + features.select(by_quartile).columns)
     return tables | {
         "thresholds": performance_tables.thresholds(
@@ -102,9 +116,9 @@ def _performance(evaluation: Evaluation, leading: list[str]) -> Tables:
     }
 
 
-def _explanations(evaluation: Evaluation) -> dict[str, list[Row]]:
+def _explanations(evaluation: Evaluation, rows: np.ndarray) -> dict[str, list[Row]]:
     """Explain a sample, in log-odds of the calibrated risk, which are the raw score scaled."""
-    sample = evaluation.cohort.table.take(_draw(evaluation, EXPLAINED_ROWS)).compact()
+    sample = evaluation.cohort.table.take(rows).compact()
     found, slope = evaluation.model.explain(sample), evaluation.model.decision.sigmoid.slope
     sources, summed = found.by_source()
     values = [_numbers(sample[n]) if n in sample.names else np.zeros(len(sample)) for n in sources]
@@ -128,6 +142,12 @@ def _leaders(evaluation: Evaluation) -> list[str]:
     losses = {name: r.cv.loss if r.cv else 0 for name, r in evaluation.candidates.items()}
     ranked = sorted(losses, key=losses.__getitem__)
     return list(dict.fromkeys([evaluation.selected, baseline_of(evaluation), *ranked]))
+
+
+def _affordable_rows(evaluation: Evaluation) -> int:
+    _, parts = encode(evaluation.model.pipeline.classifier)
+    size = sum(len(part) for part in parts.values() if isinstance(part, bytes))
+    return int(np.clip(round(EXPLAINED_ROW_BYTES / (size + 1), -2), *EXPLAINED_ROWS))
 
 
 def _draw(evaluation: Evaluation, size: int) -> np.ndarray:

@@ -8,6 +8,7 @@ from diabgpu.report.data_figures import by
 from diabgpu.report.wording import METRIC_NAMES, number
 
 _PANEL = {"width": 250, "height": 190}
+_MAX_SELECTOR_ROWS = 20
 _SHAP = "Contribution to log-odds"
 _VARIED = {
     "learning": "Training rows",
@@ -62,6 +63,37 @@ def category_effects(rows: list[Row]) -> Strips:
             bar = Mark(min(shap, 0), max(shap, 0), "case" if shap > 0 else "low")
             strips.append(Strip(row["group"], [bar], [number(shap, "+.2f")]))
     return Strips(Axis.over(_SHAP, [0, *(row["shap"] for row in groups)]), strips, ("",), 0)
+
+
+def selector(rows: list[Row]) -> Strips:
+    """Draw one selector's leading scores, the kept columns in bold."""
+    shown = rows[:_MAX_SELECTOR_ROWS]
+    strips = [
+        Strip(
+            row["column"],
+            [
+                Mark(
+                    min(row["score"], 0), max(row["score"], 0), "chosen" if row["kept"] else "clear"
+                )
+            ],
+            [number(row[key], ".0%") for key in ("chosen_in_runs", "kept_in_folds")],
+            row["kept"],
+        )
+        for row in shown
+    ]
+    axis = Axis.over("Score", [0, *(row["score"] for row in shown)], n_steps=3)
+    return Strips(axis, strips, ("Runs", "Folds"))
+
+
+def clustering(rows: list[Row]) -> Iterator[Chart]:
+    """Draw the elbow and the silhouette, with a line at the number of clusters that was chosen."""
+    chosen = rows[0]["chosen"]
+    x = Axis.over("Clusters", [chosen, *(row["clusters"] for row in rows)], n_steps=4)
+    for key, title in (("inertia", "Distance to the centres"), ("silhouette", "Silhouette")):
+        y = Axis.over("", (row[key] for row in rows), n_steps=4)
+        line = Series("line", [(chosen, y.low), (chosen, y.high)], "ink guide")
+        points = [(row["clusters"], row[key]) for row in rows]
+        yield Chart(title, x, y, [line, *_dotted(points, "chosen")], **_PANEL)
 
 
 def analysis(rows: list[Row]) -> Iterator[Chart]:

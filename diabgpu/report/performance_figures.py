@@ -17,6 +17,7 @@ from diabgpu.report.wording import (
     p_value,
     percent,
     ranking,
+    shortlist,
 )
 
 _DIAGONAL = Series("line", [(0, 0), (1, 1)], "guide")
@@ -29,12 +30,10 @@ def style(summary: Summary, name: str) -> str:
     return fixed.get(name) or f"rival{min(rivals.index(name) + 1, 3)}"
 
 
-def leaders(summary: Summary, limit: int | None = None) -> Strips:
-    """Draw the test AUC of the leading candidates, always with the chosen and the baseline."""
-    ranked = ranking(summary)
-    shown = {*ranked[:limit], summary["selected"], summary["baseline"]}
+def leaders(summary: Summary, names: list[str]) -> Strips:
+    """Draw the test AUC of the named candidates."""
     strips, reach = [], []
-    for name in (name for name in ranked if name in shown):
+    for name in names:
         candidate = summary["candidates"][name]
         auc, ends = candidate["test"]["roc_auc"], candidate["test_interval"].get("roc_auc")
         marks = whisker(auc, ends, style(summary, name))
@@ -43,9 +42,9 @@ def leaders(summary: Summary, limit: int | None = None) -> Strips:
     return Strips(Axis.over("Test AUC", reach, n_steps=4), strips, ("AUC (95% interval)",))
 
 
-def differences(summary: Summary) -> Strips:
+def differences(summary: Summary, names: list[str]) -> Strips:
     """Draw each paired difference in test AUC, beside the tests on the folds."""
-    pairs = summary["comparisons"]
+    pairs = [p for p in summary["comparisons"] if {p["candidate"], p["reference"]} <= set(names)]
     strips = [
         Strip(
             f"{pair['candidate']} against {pair['reference']}",
@@ -67,10 +66,12 @@ def differences(summary: Summary) -> Strips:
 
 def fold_spreads(summary: Summary, rows: list[Row]) -> Iterator[Strips]:
     """Draw a dot for each fold: of the AUC, and of the metric that chose the winner."""
+    names = shortlist(summary)
+    rows = [row for row in rows if row["candidate"] in names]
     folds = by(rows, "candidate")
     for metric in dict.fromkeys(("roc_auc", summary["validation"]["metric"])):
         strips = []
-        for name in ranking(summary):
+        for name in names:
             values = [fold[metric] for fold in folds[name] if fold[metric] is not None]
             dots = [Mark(value, None, f"{style(summary, name)} faint", 0.3) for value in values]
             cells = [number(summary["candidates"][name][key][metric]) for key in ("cv", "cv_sd")]

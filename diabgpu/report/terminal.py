@@ -7,10 +7,14 @@ from rich.table import Table
 from diabgpu.report import wording
 from diabgpu.report.wording import PerThousand, Summary, number
 
+LOG_WIDTH = 120
+
 
 def print_summary(summary: Summary) -> None:
     """Print the leaderboard and what it means, on stdout. Names are never read as markup."""
     console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = LOG_WIDTH
     chosen = summary["candidates"][summary["selected"]]
     console.print(_leaderboard(summary))
 
@@ -41,7 +45,7 @@ def _leaderboard(summary: Summary) -> Table:
         [f"CV\n{wording.metric_in_prose(summary)}", *headings, "Fit s"] if metric else headings
     ):
         table.add_column(heading, justify="right", no_wrap=True)
-    for name in wording.ranking(summary):
+    for name in (shown := wording.shortlist(summary)):
         candidate, is_chosen = summary["candidates"][name], name == summary["selected"]
         test = candidate["test"]
         cells = [wording.estimate(test["roc_auc"], candidate["test_interval"].get("roc_auc"))]
@@ -53,4 +57,6 @@ def _leaderboard(summary: Summary) -> Table:
                 f"{candidate['fit_seconds']:.1f}",
             ]
         table.add_row(name + " *" * is_chosen, *cells, style="bold" if is_chosen else None)
+    if n_others := len(summary["candidates"]) - len(shown):
+        table.caption = f"{n_others} more are in metrics.json"
     return table

@@ -125,6 +125,12 @@ def ranking(summary: Summary) -> list[str]:
     return sorted(values, key=lambda name: (values[name] is None, sign * (values[name] or 0)))
 
 
+def shortlist(summary: Summary, size: int = 12) -> list[str]:
+    """Name the leaders in order, always with the chosen model and the baseline."""
+    always = summary["selected"], summary["baseline"]
+    return [name for place, name in enumerate(ranking(summary)) if place < size or name in always]
+
+
 def finding(comparison: dict[str, Any]) -> str:
     """Say whether a candidate's test AUC differs from its reference's, allowing for all pairs."""
     if comparison["auc_p_holm"] is None or comparison["auc_p_holm"] >= SIGNIFICANCE:
@@ -184,6 +190,4 @@ def headline(summary: Summary) -> str:
     name = summary["selected"]
     if not summary["validation"]:
         return f"Tested on new data: {name}."
-    return (
-        f"Chosen by cross-validation: {name}. It is {summary['candidates'][name]['description']}."
-    )
+    return f"Chosen by cross-validation: {name}, {summary['candidates'][name]['description']}."
