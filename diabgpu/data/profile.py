@@ -37,6 +37,8 @@ class ColumnProfile:
     """None for a category, and for a column with no values."""
     mean: float = 0.0
     spread: float = 0.0
+    known: tuple[str, ...] = ()
+    """The categories, pooled or not, that enough patients had for their names to be kept."""
 
     def histogram(self, column: Column) -> np.ndarray:
         """Count the rows of `column` in the bins of `shares`, then the rows that are missing."""
@@ -69,7 +71,8 @@ def _profile_column(column: Column) -> ColumnProfile:
 
     if column.is_category:
         levels = common_levels(column.levels, counts)
-        return ColumnProfile(column.name, missing, shares(levels, ()), levels)
+        known = tuple(column.levels[counts[:-1] >= MIN_LEVEL_ROWS].tolist())
+        return ColumnProfile(column.name, missing, shares(levels, ()), levels, known=known)
     present = counts[:-1] > 0
     values, weights = column.levels[present], counts[:-1][present]
     if not len(values):

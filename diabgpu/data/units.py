@@ -23,7 +23,10 @@ def find_units(table: Table, groups: np.ndarray | None) -> np.ndarray | None:
     patients = None if groups is None else first_equal(row_keys([groups]))
     if units is None or patients is None:
         return patients if units is None else units
-    return _join(patients, units)
+    joined = join_units(patients, units)
+    # A few chance twins can chain whole clinics into one unit, which no split could divide.
+    limit = max(2 * _largest(patients), len(joined) // 10)
+    return joined if _largest(joined) <= limit else patients
 
 
 def mix(keys: np.ndarray) -> np.ndarray:
@@ -99,7 +102,13 @@ def is_coincidence(table: Table, units: np.ndarray) -> bool:
     return np.count_nonzero(equal[1:] | equal[:-1]) > 0.5 * len(keys)
 
 
-def _join(patients: np.ndarray, twins: np.ndarray) -> np.ndarray:
+def _largest(units: np.ndarray) -> int:
+    sizes = np.zeros(len(units), np.uint32)
+    np.add.at(sizes, units, np.uint32(1))
+    return int(sizes.max())
+
+
+def join_units(patients: np.ndarray, twins: np.ndarray) -> np.ndarray:
     """Return the connected components of two partitions, each named by its first row."""
     left, right = patients, patients[twins]
     root = np.arange(len(patients), dtype=patients.dtype)

@@ -1,0 +1,98 @@
+"""Common measurements: how they are named, their units, and the values that a living person has.
+
+The ranges are wide on purpose. They catch a slipped decimal point or another unit, not illness.
+"""
+
+import re
+from dataclasses import dataclass
+
+from diabgpu.data.names import words
+
+Range = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One unit of a measurement."""
+
+    name: str
+    typical: Range
+    """Where the median of an adult cohort lies. This is how a column's unit is recognised."""
+    valid: Range
+
+    def scaled(self, name: str, factor: float) -> "Unit":
+        def scale(limits: Range) -> Range:
+            return float(f"{limits[0] * factor:.4g}"), float(f"{limits[1] * factor:.4g}")
+
+        return Unit(name, scale(self.typical), scale(self.valid))
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A quantity that a column's name can announce."""
+
+    name: str
+    pattern: str
+    units: tuple[Unit, ...]
+    zero_is_missing: bool = True
+    mix_up: float | None = None
+    """The ratio of two units that are too close for a single value to tell apart."""
+
+    def unit_of(self, median: float) -> Unit | None:
+        """Return the unit in which `median` is an ordinary value."""
+        return next((u for u in self.units if u.typical[0] <= median <= u.typical[1]), None)
+
+
+def _units(name: str, typical: Range, valid: Range, **others: float) -> tuple[Unit, ...]:
+    unit = Unit(name, typical, valid)
+    return unit, *(unit.scaled(other.replace("_", "/"), by) for other, by in others.items())
+
+
+MEASUREMENTS = (
+    Measurement(
+        "hba1c",
+        r"(hb|hgb|hg)? ?a1c|glyhb|glyc\w+ ha?emoglobin|lbxgh|4548 4",
+        (Unit("%", (4, 13), (2.5, 20)), Unit("mmol/mol", (25, 120), (15, 200))),
+    ),
+    Measurement(
+        "glucose",
+        r"(blood|plasma|fasting)?gluc?(ose)?|plas|[fr]b[sg]|fpg|blood sugar|glyca?emia|lbxgl[ut]",
+        _units("mg/dl", (60, 400), (25, 1200), mmol_l=1 / 18),
+    ),
+    Measurement("bmi", r"bmi|body mass index|^mass$|bmxbmi", _units("kg/m2", (15, 55), (8, 150))),
+    Measurement(
+        "blood pressure",
+        r"blood ?pressure|^pres(sure)?$|[sd]?bp|(sys|dia) ?bp|systolic|diastolic|ap (hi|lo)",
+        _units("mmhg", (50, 180), (15, 300)),
+    ),
+    Measurement("insulin", r"(serum)?insulin|insu", ()),
+    Measurement("skin fold", r"skin ?(fold|thickness)|^skin$|triceps", ()),
+    Measurement("lipid", r"cholesterol|chol|hdl|ldl|triglycerides?|tg", ()),
+    Measurement("creatinine", r"creatinine", ()),
+    Measurement("waist", r"waist|^hip( circumference)?$", (), mix_up=2.54),
+    Measurement("height", r"height", _units("cm", (140, 195), (40, 260), m=0.01, inch=1 / 2.54)),
+    Measurement("weight", r"weight", (Unit("", (40, 260), (1, 1000)),), mix_up=2.2),
+    Measurement(
+        "pulse", r"pulse(?! (pressure|ox))|heart ?rate", _units("bpm", (50, 120), (15, 300))
+    ),
+    Measurement(
+        "oxygen", r"s[pa] ?o2|o2 ?sat|oxygen saturation", _units("%", (85, 100), (30, 100))
+    ),
+    Measurement("age", r"age|ridageyr", _units("years", (15, 95), (0, 120)), zero_is_missing=False),
+)
+
+_DERIVED = re.compile(
+    r"\b(doses?|dosage|units|iu|daily|basal|bolus|meds?|medications?|drugs?|use|intake|dietary"
+    r"|count|n|num|number|tests|days?|weeks?|months?|since|duration|times?|date|frequency"
+    r"|change|diff|difference|delta|gain|loss|drop|slope|trend|sd|std|var|variability|range|cv"
+    r"|z|log|score|scaled|percentile|ratio|x|flag|group|band|category|class|code"
+    r"|urine|urinary|birth|gestational|sample|sampling|survey)\b"
+)
+
+
+def measurement(name: str) -> Measurement | None:
+    """Return what a column called `name` measures, unless it is a dose, a count or a change."""
+    text = words(name)
+    if _DERIVED.search(text):
+        return None
+    return next((m for m in MEASUREMENTS if re.search(rf"\b({m.pattern})\d?\b", text)), None)

@@ -1,0 +1,102 @@
+"""Find the column names among the first lines of a sheet or a text file."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from diabgpu.data.names import listed
+from diabgpu.errors import InputError
+
+MAX_COLUMNS = 5_000
+SEPARATORS = "\t;|,"
+HEADER_WITHIN = 50
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
+_UNIT = re.compile(r"[(\[]?(-|%|\w+/\w+|[kcm]?[gm]|lbs?|in|mm ?hg|bpm|y(ea)?rs?)[)\]]?", re.I)
+
+
+@dataclass(frozen=True)
+class Header:
+    """The layout of a text table."""
+
+    separator: str
+    names: list[str]
+    cells: list[str]
+    """The header as written."""
+    n_lines: int
+    """The lines before the first row of data."""
+    notes: list[str]
+
+
+def find_header(lines: Sequence[str], file: str) -> Header:
+    """Take the first row that is about as full as the data below it, and is made of words."""
+    separator = _separator(lines, file)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows = [([cell.strip() for cell in row], reader.line_num) for row in reader]
+    rows = [(cells, line) for cells, line in rows if any(cells)]
+    filled = [sum(map(bool, cells)) for cells, _ in rows]
+    wide = sorted(count for count in filled if count > 1) or [1]
+    # A title or a row of group names fills fewer cells; a header may leave an index unnamed.
+    usual = wide[len(wide) // 2]
+    at = next(i for i, count in enumerate(filled) if count >= max(0.8 * usual - 0.5, min(usual, 2)))
+    cells, n_lines = rows[at]
+    below = [row for row, _ in rows[at + 1 :]]
+
+    numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
+    if len(numbers) > len(cells) / 2 and numbers != sorted(set(numbers), key=lambda n: (len(n), n)):
+        raise InputError(
+            f"{file} has no header: line {n_lines} holds values where the column names should be. "
+            "Add a first line that names each column."
+        )
+    notes = [f"{file}: the header is on line {n_lines}; the lines above it were skipped"] * (at > 0)
+    if len(below) > 1 and _is_units(below[0]) and not _is_units(below[1]):
+        n_lines, below = rows[at + 1][1], below[1:]
+        notes.append(f"{file}: line {n_lines} gives units, and was skipped")
+
+    names = list(cells)
+    if (
+        below
+        and sum(len(row) == len(names) + 1 and row[-1] != "" for row in below) > len(below) / 2
+    ):
+        names.insert(0, "")  # R's write.table gives the row names no heading.
+    return Header(separator, column_names(names, file), cells, n_lines, notes)
+
+
+def column_names(cells: Sequence[str], file: str) -> list[str]:
+    """Tidy the names, number the columns that have none, and refuse a repeat."""
+    names = [" ".join(cell.split()) or f"Unnamed: {i}" for i, cell in enumerate(cells)]
+    if len(names) > MAX_COLUMNS:
+        raise InputError(
+            f"{file} has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Export fewer columns, with one row for each patient or visit."
+        )
+    if repeats := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{file} repeats the column name {listed(repeats)}. Rename or remove one.")
+    return names
+
+
+def _separator(lines: Sequence[str], file: str) -> str:
+    # Titles and ragged rows defeat the sniffer, so it is shown the line with the most names.
+    wordiest = max(
+        lines[:HEADER_WITHIN],
+        key=lambda line: (
+            len(re.findall(rf"[{SEPARATORS}](?=\W*[^\W\d])|(?<=\d)[\t;|]|,$", line))
+            + any(mark in line for mark in SEPARATORS)
+        ),
+    )
+    sniffer, sample = csv.Sniffer(), "".join(lines)
+    # Commas also stand in names, numbers and prose, so they count for less.
+    sniffer.preferred = sorted(SEPARATORS, key=lambda s: -sample.count(s) / (2 if s == "," else 1))
+    try:
+        return sniffer.sniff(re.sub(r'"[^"]*"|["\']', "", wordiest), SEPARATORS).delimiter
+    except csv.Error:
+        raise InputError(
+            f"{file} does not look like a table: no commas, semicolons, tabs or bars separate its "
+            "columns. Save it as CSV, Parquet or Excel."
+        ) from None
+
+
+def _is_units(cells: Sequence[str]) -> bool:
+    units = [cell for cell in cells if _UNIT.fullmatch(cell) and cell.lower() not in ("n/a", "m")]
+    return len(units) > 1 and not any(_NUMBER.fullmatch(cell) for cell in cells)

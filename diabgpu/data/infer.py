@@ -1,0 +1,220 @@
+"""Work out, from a column's name and training rows, what it holds and whether it is a feature."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from diabgpu.data import names
+from diabgpu.data.cells import Cells, is_date
+from diabgpu.data.clinical import measurement
+from diabgpu.data.dates import DATE_LIKE
+from diabgpu.data.names import says
+from diabgpu.data.parse import BLANKS, NO, UNKNOWNS, YES, State, is_among, quantities, read, tidy
+from diabgpu.data.profile import MIN_LEVEL_ROWS
+from diabgpu.data.schema import Field, Kind, Role
+from diabgpu.numerics.counts import quantiles
+
+SAMPLE_ROWS = 50_000
+FEW_VALUES = 10
+SENTINELS = (-9999, -999, -99, -9, -1, 99, 777, 888, 999, 7777, 8888, 9999, 99999, 999999)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The distinct spellings of a column's training rows, and the rows that have each."""
+
+    spellings: pl.Series
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, cells: Cells, rows: np.ndarray | None) -> "Sample":
+        """Count all `rows`, or a random part of them where the column has very many values."""
+        cells = cells.take(rows)
+        if len(cells) > SAMPLE_ROWS and len(cells.spellings) > SAMPLE_ROWS // 5:
+            drawn = np.random.default_rng(0).choice(len(cells), SAMPLE_ROWS, replace=False)
+            part = cls._count(cells.spellings.gather(cells.codes[np.sort(drawn)]), 1)
+            if len(part.spellings) > SAMPLE_ROWS // 5:
+                return part
+        return cls._count(cells.spellings, cells.counts)
+
+    @classmethod
+    def _count(cls, spellings: pl.Series, counts: np.ndarray | int) -> "Sample":
+        frame = spellings.to_frame("spelling").with_columns(n=counts).filter(pl.col("n") > 0)
+        if frame["spelling"].n_unique() < len(frame):
+            frame = frame.group_by("spelling").sum()
+        return cls(frame["spelling"], frame["n"].to_numpy())
+
+    @cached_property
+    def text(self) -> pl.Series:
+        return tidy(self.spellings)
+
+    @cached_property
+    def given(self) -> np.ndarray:
+        """Which spellings hold a value."""
+        numbers = self.spellings.cast(pl.Float64, strict=False).to_numpy()
+        is_word = np.isnan(numbers)
+        given = ~is_word
+        if (is_word & self.spellings.is_not_null().to_numpy()).any():
+            given[is_word] = ~is_among(self.text.filter(is_word), BLANKS)
+        return given
+
+    @cached_property
+    def n_rows(self) -> int:
+        return int(self.counts[self.given].sum())
+
+    @cached_property
+    def n_distinct(self) -> int:
+        return int(self.given.sum())
+
+    def share(self, pattern: str) -> float:
+        """Return the share of the values whose tidy text matches `pattern`."""
+        found = self.text.str.contains(pattern).to_numpy() & self.given
+        return float(self.counts[found].sum() / max(self.n_rows, 1))
+
+
+def infer_field(field: Field, sample: Sample, kind: Kind | None = None) -> Field:
+    """Complete `field`, which has its name and decimal mark, taking its `kind` as given if it is."""
+    name, field = field.name, replace(field, kind="number", valid=None)
+    if is_date(sample.spellings.dtype):
+        return replace(field, kind=kind or "date", role="ignore", reason="it holds dates")
+    reading = read(sample.spellings, field)
+    if (reading.states == State.UNREADABLE).any():
+        field = replace(field, unit=field.unit or _written_unit(sample))
+        reading = read(sample.spellings, field) if field.unit else reading
+    has_value = reading.states < State.MISSING
+    values, inverse = np.unique(reading.values[has_value], return_inverse=True)
+    counts = np.bincount(inverse, sample.counts[has_value], len(values))
+
+    field = replace(field, kind=kind or _kind(name, sample, reading.states, values))
+    if field.kind == "number" and len(values):
+        field = _with_limits(field, values, counts)
+    if field.kind in ("number", "flag"):
+        field = replace(field, missing=field.missing + _own_markers(field, sample, reading.states))
+    role, reason = _role(field, sample, values)
+    return replace(field, role=role, reason=reason)
+
+
+def _kind(name: str, sample: Sample, states: np.ndarray, values: np.ndarray) -> Kind:
+    is_word = states == State.UNREADABLE
+    n_words = sample.counts[is_word].sum()
+    n_plain = sample.counts[(states == State.OK) | (states == State.AMBIGUOUS)].sum()
+    n_numbers = n_plain + sample.counts[states == State.CENSORED].sum()
+    is_binary = n_plain == n_numbers and np.isin(values, (0, 1)).all()
+    is_code = says(name, names.DIAGNOSIS) or (says(name, names.CODE) and not (values % 1).any())
+    if is_code and not is_binary:
+        return "category"
+    if not n_words and is_binary:
+        return "flag" if n_plain or not sample.n_rows else "category"
+    if not n_words:
+        # Bands such as <40 and >60, with no plain number among them, are categories.
+        return "number" if n_plain or len(values) > FEW_VALUES else "category"
+
+    answers = is_word & is_among(sample.text, YES + NO)
+    n_strays = n_words - sample.counts[answers].sum()
+    # One typing slip does not make a yes/no column a category, but No/Steady and F/M are such.
+    has_both = answers.sum() + len(values) > 1 and not says(name, names.SEX)
+    if is_binary and n_strays < (min(MIN_LEVEL_ROWS, 0.1 * sample.n_rows) if has_both else 1):
+        return "flag"
+    if sample.share(DATE_LIKE) > 0.8:
+        return "date"
+    # Diagnosis codes are mostly digits, with some like V27.
+    is_coded = sample.text.filter(is_word).str.contains(r"^[a-z]\d[\d.]*$").sum() > 2
+    is_lab = len(values) > max(FEW_VALUES, is_word.sum()) or (measurement(name) and len(values) > 5)
+    if n_plain and not is_coded and (n_numbers >= 9 * n_words or is_lab):
+        return "number"
+    is_varied = sample.n_distinct > 3 * FEW_VALUES and not is_code
+    if is_varied and (sample.n_distinct > sample.n_rows / 2 or sample.share(r"( \S+){7}") > 0.5):
+        return "category" if sample.share(r"^[a-z]?\d{2,3}(\.\d+)?$") > 0.9 else "text"
+    return "category"
+
+
+def _role(field: Field, sample: Sample, values: np.ndarray) -> tuple[Role, str]:
+    name, n_distinct, n_rows = field.name, sample.n_distinct, sample.n_rows
+    if not n_rows:
+        return "ignore", "it is empty"
+    if says(name, names.PATIENT_ID, names.RECORD_ID) and field.kind != "flag":
+        return "id", "its name says it is an identifier"
+    if says(name, names.OTHER_ID) and n_distinct > min(3 * FEW_VALUES, n_rows / 2):
+        role: Role = "id" if n_distinct > n_rows / 2 else "ignore"
+        return role, "its name says it is an identifier"
+    if says(name, names.ROW_NUMBER) and n_distinct > min(FEW_VALUES, n_rows / 2):
+        return "ignore", "it numbers the rows"
+    if field.kind != "flag" and says(name, names.PERSONAL):
+        return "ignore", "it holds names or contact details"
+    if field.kind == "date" or (says(name, names.DATE) and n_distinct > 2 and _are_days(values)):
+        return "ignore", "it holds dates"
+    if _looks_like_ids(field, sample, values):
+        return "id", "its values look like record numbers"
+    if field.kind == "text" or (field.kind == "category" and says(name, names.FREE_TEXT)):
+        return "ignore", "it holds names or free text"
+    if n_distinct == 1 and n_rows == sample.counts.sum():
+        return "ignore", "it has the same value in every row"
+    return "feature", ""
+
+
+def _are_days(values: np.ndarray) -> bool:
+    """Tell serial dates, such as 45322 or 20240131, from an `age_at_index_date`."""
+    return not len(values) or bool(np.median(values) > 1000)
+
+
+def _looks_like_ids(field: Field, sample: Sample, values: np.ndarray) -> bool:
+    n_distinct, n_rows = sample.n_distinct, sample.n_rows
+    if n_distinct <= 3 * FEW_VALUES or n_distinct < n_rows / 20 or measurement(field.name):
+        return False
+    if field.kind != "number":
+        is_unique = n_distinct > 0.95 * n_rows and sample.share(r"^[^ /]*\d[^ /]*$") > 0.9
+        is_serial = sample.share(r"^[a-z]+[-_ ]?\d{4,}$|^[\da-f-]{16,}$") > 0.9
+        return (is_unique or is_serial) and not says(field.name, names.CODE, names.DIAGNOSIS)
+    if len(values) < 2 or (values % 1).any() or values[0] < 0:
+        return False
+    # Measurements this close together would often be equal by chance.
+    never_collide = len(values) >= 0.99 * n_rows and np.median(np.diff(values)) < n_rows / 20
+    are_long = values[0] >= 1e6 and len(values) > n_rows / 2 and (values % 10).any()
+    return bool(never_collide or are_long or sample.share(r"^0\d{3,}$") > 0.05)
+
+
+def _written_unit(sample: Sample) -> str:
+    """Return the unit most often written after the numbers."""
+    units = quantities(sample.text).select(pl.col("unit").str.replace(r"^y.*", "years"))
+    rows = units.with_columns(n=sample.counts).drop_nulls().group_by("unit").sum()
+    return rows.sort("n", "unit")["unit"][-1] if rows["n"].sum() > sample.n_rows / 20 else ""
+
+
+def _with_limits(field: Field, values: np.ndarray, counts: np.ndarray) -> Field:
+    """Add the numbers that stand for no value, and the range that a measurement can have."""
+    markers = _sentinels(values)
+    known = measurement(field.name)
+    real = ~np.isin(values, [0, *markers])
+    if known and real.any() and counts[values < 0].sum() <= counts[~real].sum() + counts.sum() / 20:
+        values, counts = values[real], counts[real]
+        unit = known.unit_of(float(quantiles(values, counts, np.array([0.5]))[0]))
+        if known.zero_is_missing and (unit or len(values) > FEW_VALUES or (values % 1).any()):
+            markers.append(0)
+        # Many values out of range mean that the column is not what its name suggests.
+        if unit and counts[(values < unit.valid[0]) | (values > unit.valid[1])].sum() <= (
+            counts.sum() / 5
+        ):
+            field = replace(field, valid=unit.valid, unit=field.unit or unit.name)
+    return replace(field, missing=tuple(str(marker) for marker in markers))
+
+
+def _sentinels(values: np.ndarray) -> list[int]:
+    """Return codes such as 999 or -9 that lie far from all the other values."""
+    is_code = np.isin(values, SENTINELS)
+    rest = values[~is_code]
+    if len(rest) < 2:
+        return []
+    below = (values < 0) & (rest[0] >= 0) & ((values < -1) | (len(rest) > FEW_VALUES))
+    return values[is_code & (below | (values > 3 * np.abs(rest).max()))].astype(int).tolist()
+
+
+def _own_markers(field: Field, sample: Sample, states: np.ndarray) -> tuple[str, ...]:
+    """Return the words, such as `haemolysed`, that often stand in place of a number."""
+    common = (states == State.UNREADABLE) & (sample.counts >= MIN_LEVEL_ROWS)
+    if not common.any():
+        return ()
+    known = UNKNOWNS + (YES + NO if field.kind == "flag" else ())
+    found = sample.text.filter(common & ~is_among(sample.text, known))
+    return tuple(found.filter(~found.str.contains(r"\d")).unique().sort().head(20))

@@ -1,0 +1,88 @@
+"""`inspect`: show how `train` would read a table, without stopping where `train` would."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from diabgpu.data.features import read_feature
+from diabgpu.data.infer import Sample
+from diabgpu.data.load import build_cohort
+from diabgpu.data.schema import Field, Schema
+from diabgpu.data.schema_file import schema_text
+from diabgpu.data.survey import survey
+from diabgpu.errors import InputError
+from diabgpu.options import ReadOptions, parse
+from diabgpu.store.atomic import atomic_file
+
+
+@dataclass(frozen=True)
+class ColumnSummary:
+    """One line of the listing. The figures are None for a column that was dropped unread."""
+
+    field: Field
+    missing: float | None = None
+    distinct: int | None = None
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """What `train` would make of a table."""
+
+    rows: int
+    schema: Schema
+    columns: tuple[ColumnSummary, ...]
+    decisions: tuple[str, ...]
+    concerns: tuple[str, ...]
+    obstacles: tuple[str, ...]
+    """What would stop `train`."""
+
+
+def inspect(data: Any, write_schema: str | Path | None = None, **keywords: Any) -> Inspection:
+    """Describe `data`, given the reading options of `train`, and write its schema if asked."""
+    options = parse(ReadOptions, keywords, "Options")
+    if write_schema is not None and Path(write_schema).exists():
+        raise InputError(
+            f"{write_schema} exists, and may hold your edits. Remove it or name another."
+        )
+    found = survey(data, options)
+    extract, obstacles = found.extract, list[str]()
+    schema = Schema(tuple(found.fields.values()), (), ())
+    try:
+        schema = Schema(found.with_target(), (), ())
+        schema = found.schema()
+    except InputError as error:
+        obstacles.append(str(error))
+
+    decisions, columns = [*extract.notes, *map(str, extract.account.set_aside)], []
+    for field in schema.fields:
+        summary = ColumnSummary(field)
+        if field.name in extract.columns:
+            sample = Sample.of(extract.columns[field.name], extract.kept)
+            is_whole = sample.counts.sum() == extract.account.rows_used
+            distinct = (
+                sample.n_distinct if is_whole else extract.columns[field.name].spellings.n_unique()
+            )
+            summary = ColumnSummary(field, 1 - sample.n_rows / sample.counts.sum(), distinct)
+        if field.role == "feature":
+            try:
+                feature = read_feature(field, extract, is_trained=False)
+                missing = float(feature.counts[-1] / feature.counts.sum())
+                summary = ColumnSummary(field, missing, len(feature.column.levels))
+                decisions += feature.decisions
+            except InputError as error:
+                obstacles.append(str(error))
+        columns.append(summary)
+
+    concerns: tuple[str, ...] = ()
+    if not obstacles:
+        try:
+            cohort = build_cohort(found, schema, options)
+            decisions, concerns = list(cohort.decisions), cohort.concerns
+        except InputError as error:
+            obstacles.append(str(error))
+    if write_schema is not None:
+        with atomic_file(Path(write_schema)) as draft:
+            draft.write_text(schema_text(schema), "utf-8")
+    return Inspection(
+        extract.n_rows, schema, tuple(columns), tuple(decisions), concerns, tuple(obstacles)
+    )

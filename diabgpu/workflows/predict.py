@@ -1,0 +1,157 @@
+"""`predict`: score patients with a saved model, a batch at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from diabgpu.data.files import list_files
+from diabgpu.data.scoring import Intake, Patients
+from diabgpu.data.table import Column, Table
+from diabgpu.data.write import check_suffix, write_batches
+from diabgpu.errors import InputError
+from diabgpu.progress import Progress
+from diabgpu.store.atomic import atomic_file
+from diabgpu.store.model import Model
+from diabgpu.store.registry import open_model
+
+N_REASONS = 3
+EXPLAIN_ROWS = 1 << 14
+"""Rows explained at a time: each needs a number for every derived column."""
+
+
+@dataclass
+class Tally:
+    """What a call to `predict` wrote."""
+
+    rows: int = 0
+    scored: int = 0
+    flagged: int = 0
+    statuses: dict[str, int] = field(default_factory=dict)
+    """The rows with each of the commonest statuses other than `ok`."""
+
+    def add(self, scores: pl.DataFrame) -> None:
+        self.rows += len(scores)
+        self.scored += scores["risk"].count()
+        self.flagged += int(scores["flag"].sum())
+        odd = scores["status"].filter(scores["status"] != "ok")
+        for status, count in odd.value_counts(sort=True).head(20).rows():
+            self.statuses[status] = self.statuses.get(status, 0) + count
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """A saved model, ready to score frames."""
+
+    model: Model
+    stamp: str
+
+    def predict(self, frame: Any, explain: bool = False, id: str | Sequence[str] = ()) -> Any:
+        """Return a row for each row of `frame`, in a frame of its kind (Polars for a path).
+
+        The columns are the ids, `risk`, `flag`, `status` and `model`. A row that cannot be scored
+        has no risk or flag, and its status says why. `explain` adds each row's leading reasons.
+        """
+        batches = self._scores(self._intake(frame, id, None), explain)
+        scores = pl.concat(batches, how="vertical_relaxed")
+        if not hasattr(frame, "iloc"):
+            return scores
+        # Built from arrays, so that pandas needs no PyArrow.
+        like = type(frame)({series.name: series.to_numpy() for series in scores})
+        like.index = frame.index
+        return like
+
+    def _intake(self, data: Any, ids: str | Sequence[str], sheet: str | None) -> Intake:
+        ids = [ids] if isinstance(ids, str) else ids
+        return Intake(data, self.model.schema, self.model.profile, ids, sheet)
+
+    def _scores(self, intake: Intake, explain: bool) -> Iterator[pl.DataFrame]:
+        for patients in intake:
+            yield self._score(patients, explain)
+
+    def _score(self, patients: Patients, explain: bool) -> pl.DataFrame:
+        scores = self.model.score(patients.table)
+        results = {"risk": scores.risk, "flag": scores.flag.astype(np.int8)}
+        if scores.refer is not None:
+            results["refer"] = scores.refer.astype(np.int8)
+        frame = pl.DataFrame(results)
+        first = frame.columns
+        if explain:
+            starts = range(0, len(frame), EXPLAIN_ROWS)
+            parts = (patients.table.take(slice(start, start + EXPLAIN_ROWS)) for start in starts)
+            frame = frame.hstack(pl.concat(self._reasons(part) for part in parts))
+        if not patients.scorable.all():
+            frame = frame.select(pl.when(pl.Series(patients.scorable)).then(pl.all()))
+        frame = frame.select(
+            *first,
+            patients.status.alias("status"),
+            pl.lit(self.stamp).alias("model"),
+            pl.exclude(first),
+        )
+        ids = [s.alias(f"input_{s.name}") if s.name in frame.columns else s for s in patients.ids]
+        return pl.DataFrame([*ids, *frame])
+
+    def _reasons(self, table: Table) -> pl.DataFrame:
+        """Name the clinical columns that move each row's log-odds most, with the row's values."""
+        sources, effects = self.model.explain(table).by_source()
+        effects = effects * self.model.decision.sigmoid.slope
+        leading = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, :N_REASONS]
+        rows = np.arange(len(table))
+        texts = pl.concat(
+            _describe(table[name]) if name in table.names else pl.Series([name] * len(table))
+            for name in sources
+        )
+        columns = {}
+        for rank, source in enumerate(leading.T, start=1):
+            columns[f"reason_{rank}"] = texts.gather(source * len(table) + rows)
+            columns[f"effect_{rank}"] = pl.Series(effects[rows, source].astype(np.float64).round(3))
+        return pl.DataFrame(columns)
+
+
+def load(path: str | Path) -> Scorer:
+    """Open a run folder, its `model/` folder, or a registry's champion."""
+    return Scorer(*open_model(Path(path)))
+
+
+def predict(
+    model: str | Path,
+    data: Any,
+    out: str | Path,
+    explain: bool = False,
+    *,
+    id: str | Sequence[str] = (),
+    sheet: str | None = None,
+    progress: Progress | None = None,
+) -> Tally:
+    """Score `data` into the CSV or Parquet file `out`, which appears whole or not at all."""
+    out, tally, progress = Path(out), Tally(), progress or Progress()
+    check_suffix(out)
+    scorer = load(model)
+    if isinstance(data, str | Path) and out.exists() and any(map(out.samefile, list_files(data))):
+        raise InputError(f"{out} is the table being scored, or a part of it. Choose another --out.")
+    intake = scorer._intake(data, id, sheet)
+
+    def counted() -> Iterator[pl.DataFrame]:
+        for scores in scorer._scores(intake, explain):
+            tally.add(scores)
+            advance(len(scores))
+            yield scores
+
+    with atomic_file(out) as draft, progress.bar("Rows scored", None) as advance:
+        write_batches(counted(), draft)
+    for note in intake.reader.notes:
+        progress.say(note)
+    return tally
+
+
+def _describe(column: Column) -> pl.Series:
+    """Return `name = value` for each row."""
+    used, rows = np.unique(column.codes, return_inverse=True)
+    values = pl.Series(column.levels[used[used < len(column.levels)]])
+    if not column.is_category:
+        values = values.round_sig_figs(6).cast(pl.String).str.strip_suffix(".0")
+    texts = f"{column.name} = " + values.cast(pl.String)
+    return texts.extend_constant(f"{column.name} missing", 1).gather(rows)
