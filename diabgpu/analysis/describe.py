@@ -62,7 +62,7 @@ def characteristics(columns: Sequence[Counted]) -> Iterator[Row]:
         totals = groups.total(column.counts).T.tolist()
         kind = "category"
         if column.is_continuous:
-            kind = "clinical" if column.scale() else "quartile"
+            kind = "clinical" if column.bands() else "quartile"
         shown = [(name, row) for name, row in zip(groups.names, totals, strict=True) if any(row)]
         for name, (non_cases, cases) in shown if len(shown) > 1 else ():
             yield {

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from diabgpu.analysis.clinical import Scale, clinical_scale
+from diabgpu.analysis.bands import Bands, clinical_bands
 from diabgpu.analysis.disclosure import MIN_COUNT, cover, is_small, safe_cuts
 from diabgpu.analysis.grids import multiples, round_step
 from diabgpu.data.table import Column
@@ -61,9 +61,9 @@ class Counted:
     def quantiles(self, *shares: float) -> np.ndarray:
         return quantiles(self.levels, self.present, np.array(shares))
 
-    def scale(self) -> Scale | None:
-        """Return the clinical categories of a continuous column, if it has any."""
-        return clinical_scale(self.name, self.quantiles(0.5)[0])
+    def bands(self) -> Bands | None:
+        """Return the clinical bands of a continuous column, if it has any."""
+        return clinical_bands(self.name, self.quantiles(0.5)[0])
 
     def filled(self) -> np.ndarray:
         """Return the counts by level, a kind's few missing rows being counted at the median.
@@ -82,8 +82,8 @@ class Counted:
 
     def cuts(self, clinical: bool = True) -> list[float]:
         """Return the safe cuts among a continuous column's clinical limits, or its quartiles."""
-        scale = self.scale() if clinical else None
-        wanted = scale.cuts[::-1] if scale else self.quartile_cuts()
+        bands = self.bands() if clinical else None
+        wanted = bands.cuts[::-1] if bands else self.quartile_cuts()
         return safe_cuts(self.levels, self.filled(), wanted)
 
     def groups(self, clinical: bool = True, max_categories: int = FEW_VALUES) -> Groups:
@@ -93,7 +93,7 @@ class Counted:
         if is_small(self.filled().sum(axis=1)).any():
             return Groups(("any value",), np.zeros(len(self.levels) + 1, int))
         edges = [-np.inf, *self.cuts(clinical), np.inf]
-        names = [_band_name(*band, self.scale() if clinical else None) for band in pairwise(edges)]
+        names = [_band_name(*band, self.bands() if clinical else None) for band in pairwise(edges)]
         of_level = np.searchsorted(edges[1:-1], self.levels, side="right")
         if is_small(self.counts[:, -1]).any():
             joined = of_level[self._median_level()]
@@ -129,13 +129,13 @@ class Counted:
         return f"{self.levels[level]:,.10g}"
 
 
-def _band_name(low: float, high: float, scale: Scale | None) -> str:
+def _band_name(low: float, high: float, bands: Bands | None) -> str:
     if low == -np.inf:
         name = "any value" if high == np.inf else f"under {high:,.10g}"
     else:
         name = f"{low:,.10g} or more" if high == np.inf else f"{low:,.10g} to under {high:,.10g}"
-    if scale and scale.words:
-        places = np.searchsorted(scale.cuts, low, "right"), np.searchsorted(scale.cuts, high)
+    if bands and bands.words:
+        places = np.searchsorted(bands.cuts, low, "right"), np.searchsorted(bands.cuts, high)
         if places[0] == places[1]:
-            name += f" ({scale.words[places[0]]})"
+            name += f" ({bands.words[places[0]]})"
     return name

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from diabgpu import __version__
-from diabgpu.analysis.clinical import DIAGNOSTIC_LABS, measurement
+from diabgpu.analysis.bands import is_diagnostic_lab
 from diabgpu.analysis.comparisons import baseline_of, compare_candidates
 from diabgpu.analysis.concerns import find_concerns
 from diabgpu.analysis.held_out import HeldOut
@@ -27,6 +27,12 @@ _MODEL_WORDS = {
     "xgboost": "an ensemble of boosted trees (XGBoost)",
     "lightgbm": "an ensemble of boosted trees (LightGBM)",
     "stacking": "a stack of one-column logistic regressions",
+    "mlp": "a neural network",
+    "deep_mlp": "a deep neural network",
+    "knn": "nearest neighbours",
+    "svm": "a support vector machine",
+    "lda": "linear discriminant analysis",
+    "qda": "quadratic discriminant analysis",
     "voting": "a vote of one-column logistic regressions",
 }
 
@@ -135,7 +141,7 @@ def _cross_validation(cv: CrossValidation) -> dict[str, Any]:
 
 
 def _labs(columns: Iterable[str]) -> list[str]:
-    return [name for name in columns if measurement(name) in DIAGNOSTIC_LABS]
+    return [name for name in columns if is_diagnostic_lab(name)]
 
 
 def _command_without_labs(evaluation: Evaluation) -> str | None:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from diabgpu.analysis import describe, explanations, performance_tables, stage_tables
+from diabgpu.analysis.bands import measures
 from diabgpu.analysis.card import read_card
-from diabgpu.analysis.clinical import measurement
 from diabgpu.analysis.comparisons import baseline_of
 from diabgpu.analysis.describe import Row
 from diabgpu.analysis.groups import Counted
@@ -111,7 +111,7 @@ def _performance(evaluation: Evaluation, leading: list[str]) -> Tables:
         "subgroups": [
             row
             for column in divisions.take(np.flatnonzero(evaluation.test_rows)).columns
-            for row in subgroup_rows(column, measurement(column.name) == "age", held_out, pair)
+            for row in subgroup_rows(column, measures(column.name, "age"), held_out, pair)
         ],
     }
 

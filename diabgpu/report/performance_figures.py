@@ -45,20 +45,15 @@ def leaders(summary: Summary, names: list[str]) -> Strips:
 def differences(summary: Summary, names: list[str]) -> Strips:
     """Draw each paired difference in test AUC, beside the tests on the folds."""
     pairs = [p for p in summary["comparisons"] if {p["candidate"], p["reference"]} <= set(names)]
-    strips = [
-        Strip(
-            f"{pair['candidate']} against {pair['reference']}",
-            whisker(
-                pair["auc_difference"], pair["auc_interval"], style(summary, pair["candidate"])
-            ),
-            [
-                estimate(pair["auc_difference"], pair["auc_interval"], "+.4f"),
-                *(p_value(pair[f"{test}_p_holm"]) for test in ("auc", "corrected", "wilcoxon")),
-                finding(pair),
-            ],
-        )
-        for pair in pairs
-    ]
+    strips = []
+    for name, own in by(pairs, "candidate").items():
+        strips.append(Strip(name))
+        for pair in own:
+            gap, ends = pair["auc_difference"], pair["auc_interval"]
+            tests = [p_value(pair[f"{test}_p_holm"]) for test in ("auc", "corrected", "wilcoxon")]
+            cells = [estimate(gap, ends, "+.4f"), *tests, finding(pair)]
+            marks = whisker(gap, ends, style(summary, name))
+            strips.append(Strip(f"against {pair['reference']}", marks, cells))
     reach = [0, *(end for pair in pairs for end in pair["auc_interval"] or ())]
     headings = ("Difference", "DeLong p", "Corrected p", "Wilcoxon p", "On test rows")
     return Strips(Axis.over("Difference in test AUC", reach, n_steps=4), strips, headings, 0)

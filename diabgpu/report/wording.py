@@ -71,6 +71,10 @@ def risk(value: float) -> str:
     return f"{100 * value:.3g}%"
 
 
+def sentence(phrase: str) -> str:
+    return f"{phrase[:1].upper()}{phrase[1:]}."
+
+
 def masked(sentence: str) -> str:
     """Hide the counts of 1 to 9, and the line numbers, in a remark about the table."""
     sentence = re.sub(r" \([^()]*\b(?:line|row) \d[^()]*\)", "", sentence)
@@ -125,7 +129,7 @@ def ranking(summary: Summary) -> list[str]:
     return sorted(values, key=lambda name: (values[name] is None, sign * (values[name] or 0)))
 
 
-def shortlist(summary: Summary, size: int = 12) -> list[str]:
+def shortlist(summary: Summary, size: int = 10) -> list[str]:
     """Name the leaders in order, always with the chosen model and the baseline."""
     always = summary["selected"], summary["baseline"]
     return [name for place, name in enumerate(ranking(summary)) if place < size or name in always]
