@@ -24,7 +24,8 @@ MAX_CORRELATED = 14
 def row_flow(account: Account, n_train: int, n_test: int) -> Iterator[Row]:
     """Follow the rows from the file to the two sides of the split."""
     lost = {f"Set aside: {part.cause}": part.rows for part in account.set_aside}
-    lost["Left out: the patient is also in the test set"] = account.rows_used - n_train - n_test
+    cause = "the patient is also in the test set" if n_train else "could not be scored"
+    lost[f"Left out: {cause}"] = account.rows_used - n_train - n_test
     exact = not is_small(np.array(list(lost.values()))).any()
     for step, rows in {"Read": account.rows_read, **lost}.items():
         if rows:
@@ -34,11 +35,18 @@ def row_flow(account: Account, n_train: int, n_test: int) -> Iterator[Row]:
             yield {"step": step, "rows": rows}
 
 
-def unused_columns(schema: Schema) -> Iterator[Row]:
-    """List the columns that are not inputs, with the reason for each."""
+def reading(schema: Schema) -> Iterator[Row]:
+    """Say which columns are not inputs, and which values of the inputs were read as missing.
+
+    The reader's own remarks are not used, since they give small counts and line numbers.
+    """
     for field in schema.fields:
         if field.role not in ("feature", "target"):
-            yield {"column": field.name, "role": field.role, "reason": field.reason}
+            yield {"column": field.name, "note": f"not an input: {field.reason or field.role}"}
+        elif field.role == "feature" and (field.missing or field.valid):
+            outside = ["anything outside {:g} to {:g}".format(*field.valid)] if field.valid else []
+            markers = ", ".join([*field.missing, *outside])
+            yield {"column": field.name, "note": f"read as missing: {markers}"}
 
 
 def means(columns: Sequence[Counted]) -> Iterator[Row]:

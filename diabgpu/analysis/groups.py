@@ -75,10 +75,11 @@ class Counted:
         return counts
 
     def quartile_cuts(self) -> list[float]:
-        """Return the quartiles, median first, rounded up to about 1% of the column's range."""
+        """Return the round number just above each quartile, median first."""
         low, high = self.quantiles(0.05, 0.95)
-        step = round_step((high - low) / 100 or 1.0)
-        return multiples(step, np.ceil(self.quantiles(0.5, 0.25, 0.75) / step - 1e-9))
+        resolution = np.diff(self.levels[self.present > 0]).min()
+        step = round_step(max((high - low) / 100, resolution))
+        return multiples(step, np.floor(self.quantiles(0.5, 0.25, 0.75) / step + 1e-9) + 1)
 
     def cuts(self, clinical: bool = True) -> list[float]:
         """Return the safe cuts among a continuous column's clinical limits, or its quartiles."""

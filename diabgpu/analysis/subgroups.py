@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from diabgpu.analysis.bands import measures
 from diabgpu.analysis.describe import Row
 from diabgpu.analysis.disclosure import HIDDEN, cover
 from diabgpu.analysis.groups import Counted
@@ -21,11 +22,15 @@ TOGETHER = f"those marked {HIDDEN}, together"
 
 
 def subgroup_rows(
-    column: Column, clinical: bool, held_out: HeldOut, results: dict[str, CandidateResult]
+    column: Column, is_named: bool, held_out: HeldOut, results: dict[str, CandidateResult]
 ) -> Iterator[Row]:
-    """Measure each of `results` in the safe groups of one column of the test rows."""
+    """Measure each of `results` in the safe groups of one column of the test rows.
+
+    Age is cut into its bands, and any other number into quartiles. A category that was not named
+    as a subgroup gets its four commonest values.
+    """
     counted = Counted.of(column, np.flatnonzero(held_out.labels))
-    groups = counted.groups(clinical, MAX_SUBGROUPS)
+    groups = counted.groups(measures(column.name, "age"), MAX_SUBGROUPS if is_named else 4)
     non_cases, cases = groups.total(counted.counts)
     shown = np.flatnonzero(non_cases + cases).tolist()
     if len(shown) < 2:

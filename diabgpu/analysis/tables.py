@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from diabgpu.analysis import describe, explanations, performance_tables, stage_tables
-from diabgpu.analysis.bands import measures
 from diabgpu.analysis.card import read_card
 from diabgpu.analysis.comparisons import baseline_of
 from diabgpu.analysis.describe import Row
@@ -62,7 +61,7 @@ def _descriptions(evaluation: Evaluation, rows: np.ndarray) -> Tables:
     n_test = int(np.count_nonzero(evaluation.test_rows))
     tables: Tables = {
         "row_flow": describe.row_flow(cohort.account, n_train, n_test),
-        "unused_columns": describe.unused_columns(cohort.schema),
+        "reading": describe.reading(cohort.schema),
         "means": describe.means(columns),
         "characteristics": describe.characteristics(columns),
         "missingness": describe.missingness(columns),
@@ -111,7 +110,7 @@ def _performance(evaluation: Evaluation, leading: list[str]) -> Tables:
         "subgroups": [
             row
             for column in divisions.take(np.flatnonzero(evaluation.test_rows)).columns
-            for row in subgroup_rows(column, measures(column.name, "age"), held_out, pair)
+            for row in subgroup_rows(column, column.name in named.names, held_out, pair)
         ],
     }
 

@@ -8,7 +8,7 @@ from diabgpu.metrics.tally import Tally
 from diabgpu.records import record
 
 TARGETS = ("sensitivity", "specificity", "ppv", "flagged")
-NEARLY_EVERYONE = 0.9
+NEARLY_EVERYONE = 0.75
 _ROUNDING = 1e-12
 
 

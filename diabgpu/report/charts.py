@@ -127,6 +127,7 @@ class Strips:
     rows: Sequence[Strip]
     headings: Sequence[str] = ()
     reference: float | None = None
+    title: str = ""
 
 
 def whisker(

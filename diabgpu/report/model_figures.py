@@ -54,15 +54,16 @@ def effects(rows: list[Row]) -> Iterator[Chart]:
         yield Chart(column, x, y, [zero, *_dotted(points, "chosen")], **_PANEL)
 
 
-def category_effects(rows: list[Row]) -> Strips:
-    groups, strips = [row for row in rows if row["group"] is not None], []
-    for column, of_column in by(groups, "column").items():
-        strips.append(Strip(column))
-        for row in of_column:
+def category_effects(rows: list[Row]) -> Iterator[Strips]:
+    """Draw the mean contribution of each value of each category."""
+    for column, groups in by((row for row in rows if row["group"] is not None), "column").items():
+        strips = []
+        for row in groups:
             shap = row["shap"]
             bar = Mark(min(shap, 0), max(shap, 0), "case" if shap > 0 else "low")
-            strips.append(Strip(row["group"], [bar], [number(shap, "+.2f")]))
-    return Strips(Axis.over(_SHAP, [0, *(row["shap"] for row in groups)]), strips, ("",), 0)
+            strips.append(Strip(row["group"], [bar], [number(shap, "+z.2f")]))
+        axis = Axis.over("Log-odds", [0, *(row["shap"] for row in groups)], n_steps=2)
+        yield Strips(axis, strips, ("",), 0, column)
 
 
 def selector(rows: list[Row]) -> Strips:

@@ -51,7 +51,7 @@ def differences(summary: Summary, names: list[str]) -> Strips:
         for pair in own:
             gap, ends = pair["auc_difference"], pair["auc_interval"]
             tests = [p_value(pair[f"{test}_p_holm"]) for test in ("auc", "corrected", "wilcoxon")]
-            cells = [estimate(gap, ends, "+.4f"), *tests, finding(pair)]
+            cells = [estimate(gap, ends, "+z.4f"), *tests, finding(pair)]
             marks = whisker(gap, ends, style(summary, name))
             strips.append(Strip(f"against {pair['reference']}", marks, cells))
     reach = [0, *(end for pair in pairs for end in pair["auc_interval"] or ())]
@@ -148,10 +148,12 @@ def subgroups(summary: Summary, rows: list[Row]) -> Strips:
             ]
             for metric in ("roc_auc", "sensitivity", "specificity", "f1"):
                 cells.append(_side_by_side([number(row[metric], ".2f") for row in models]))
+            if first["rows"] is None:
+                cells = ["" if cell == NONE else cell for cell in cells]
             strips.append(Strip(group, marks, cells))
-    reach = [1, *(row[key] for row in rows for key in ("roc_auc", "auc_low"))]
+    reach = [row[key] for row in rows for key in ("auc_low", "auc_high")]
     headings = ("Rows", "Cases", "Mean risk", "AUC", "Sensitivity", "Specificity", "F1")
-    return Strips(Axis.over("AUC", reach, n_steps=4), strips, headings)
+    return Strips(Axis.over("AUC", reach), strips, headings)
 
 
 def _side_by_side(figures: list[str]) -> str:

@@ -75,12 +75,9 @@ def sentence(phrase: str) -> str:
     return f"{phrase[:1].upper()}{phrase[1:]}."
 
 
-def masked(sentence: str) -> str:
-    """Hide the counts of 1 to 9, and the line numbers, in a remark about the table."""
-    sentence = re.sub(r" \([^()]*\b(?:line|row) \d[^()]*\)", "", sentence)
-    return re.sub(
-        r"(?<![\w.,])[1-9] (row|value|cell|zero|patient|number)s?\b", rf"{FEW} \1s", sentence
-    )
+def masked(remark: str) -> str:
+    """Hide a count of 1 to 9 rows in a sentence."""
+    return re.sub(r"(?<![\w.,])[1-9] rows?\b", f"{FEW} rows", remark)
 
 
 @dataclass(frozen=True)

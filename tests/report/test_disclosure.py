@@ -2,7 +2,6 @@ import csv
 import re
 
 import numpy as np
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -118,13 +117,7 @@ def test_no_cell_of_a_saved_table_is_a_formula(run):
     assert not [cell for cell in cells if re.match(r"[=+@]|-[^\d]", cell)]
 
 
-@pytest.mark.parametrize(
-    ("remark", "shown"),
-    [
-        ("3 rows set aside: no label (line 4, line 9, line 70)", "<10 rows set aside: no label"),
-        ("1 value is impossible", "<10 values is impossible"),
-        ("1,235 rows and 25 rows in 5 folds", "1,235 rows and 25 rows in 5 folds"),
-    ],
-)
-def test_remarks_lose_their_small_counts_and_line_numbers(remark, shown):
-    assert masked(remark) == shown
+def test_the_page_gives_no_small_count_or_place_from_the_readers_remarks(run, page):
+    assert any("'bmi' 7" in remark for remark in run.metrics["data"]["decisions"])
+    assert not re.search(r"bmi\S* 7\b|\b(line|row) \d", page)
+    assert masked("3 rows of 1,235 rows") == "<10 rows of 1,235 rows"
