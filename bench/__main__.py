@@ -8,10 +8,14 @@ BENCHMARKS = {
     "protocol": "the enrichment protocol against scikit-learn + KDEpy + glum",
     "untuned": "the same on wide, gappy, full-precision and other public tables",
     "stages": "mixtures, KDE, the logistic grid and the XGBoost search, each against its peer",
+    "selectors": "each selector and the SMOTE-XGBoost search against its usual form",
+    "papers": "the five papers over many splits, and the orders of steps that leak",
     "automl": "the default recipe against FLAML and EBM",
     "scaling": "time and memory by rows, columns, workers and device",
     "nightly": "an ordinary night of retraining against a full train",
     "interfaces": "every verb, recipe and estimator, by command and from Python",
+    "reading": "reading and splitting against a bare Polars read",
+    "scoring": "predict against a bare Polars read and write",
     "report": "the seconds and megabytes that the report adds",
 }
 

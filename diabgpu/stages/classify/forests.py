@@ -18,6 +18,8 @@ from diabgpu.stages.libraries import library
 from diabgpu.stages.prepare import Training
 
 MAX_ROWS = 100_000
+BOOSTED_ROWS = 25_000
+"""These boosters sort every column at every split. XGBoost and LightGBM are for more rows."""
 _LESS_THAN = 2
 """Treelite's code for a strict comparison."""
 
@@ -109,13 +111,13 @@ def _gradient_boosting(fitted: Any, matrix: np.ndarray, labels: np.ndarray) -> T
 estimator("decision_tree", "tree.DecisionTreeClassifier", TreeSetting, _forest, 10 * MAX_ROWS)
 estimator("random_forest", "ensemble.RandomForestClassifier", ForestSetting, _forest, MAX_ROWS)
 estimator("extra_trees", "ensemble.ExtraTreesClassifier", ForestSetting, _forest, MAX_ROWS)
-estimator("adaboost", "ensemble.AdaBoostClassifier", AdaBoostSetting, _adaboost, MAX_ROWS)
+estimator("adaboost", "ensemble.AdaBoostClassifier", AdaBoostSetting, _adaboost, BOOSTED_ROWS)
 estimator(
     "gradient_boosting",
     "ensemble.GradientBoostingClassifier",
     GradientBoostingSetting,
     _gradient_boosting,
-    MAX_ROWS,
+    BOOSTED_ROWS,
 )
 
 

@@ -104,14 +104,18 @@ def swarm(evidence: Evidence, settings: Swarm, rng: np.random.Generator) -> Verd
 
 @selector("gwo", Search, MEASURE)
 def hunt(evidence: Evidence, settings: Search, rng: np.random.Generator) -> Verdict:
-    """Grey wolves close in on the three best positions so far. A column is in above 0.5."""
+    """Grey wolves close in on the three best positions so far. A column is in above the middle.
+
+    The hunt stalls at coordinates of 0, so positions run from -1 to 1: from 0 to 1, a column that
+    the leaders had lost would never come back.
+    """
     judge = _Judge(evidence, settings)
-    wolves = rng.random(judge.shape)
-    seen, fitness = wolves, judge(wolves > 0.5)
+    wolves = rng.uniform(-1, 1, judge.shape)
+    seen, fitness = wolves, judge(wolves > 0)
     for reach in np.linspace(2, 0, settings.iterations, endpoint=False):
         leaders = seen[np.argsort(-fitness, kind="stable")[:_N_LEADERS], None]
         stride, pull = rng.random((2, _N_LEADERS, *judge.shape))
         aims = leaders - reach * (2 * stride - 1) * np.abs(2 * pull * leaders - wolves)
-        wolves = aims.mean(axis=0).clip(0, 1)
-        seen, fitness = np.vstack([seen, wolves]), np.append(fitness, judge(wolves > 0.5))
+        wolves = aims.mean(axis=0).clip(-1, 1)
+        seen, fitness = np.vstack([seen, wolves]), np.append(fitness, judge(wolves > 0))
     return judge.verdict()
