@@ -44,7 +44,7 @@ def safe_cuts(
 
 
 def cover(counts: np.ndarray, withheld: np.ndarray | bool = False) -> np.ndarray:
-    """Mark the groups to pool or blank: the unsafe, the `withheld`, and enough to hide their sum."""
+    """Mark the groups to pool or blank: the unsafe, the `withheld`, and more to hide their sum."""
     marked = np.logical_or(is_small(counts).any(axis=0), withheld)
     while (lacking := is_small(counts[:, marked].sum(axis=1))).any():
         helpers = np.flatnonzero(~marked & counts[lacking].any(axis=0))

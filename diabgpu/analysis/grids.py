@@ -23,7 +23,9 @@ def multiples(step: float, factors: np.ndarray) -> list[float]:
 
 def regular_grid(low: float, high: float, n_steps: int, least_step: float = 0.0) -> list[float]:
     """Return round edges that reach from `low` to `high` in about `n_steps` steps, or fewer."""
-    step = round_step(max((high - low) / n_steps, least_step) or 1.0)
+    # A range that is only rounding error would give edges that print alike.
+    reach = high - low if high - low > 1e-9 * max(abs(low), abs(high)) else abs(high) / 10
+    step = round_step(max(reach / n_steps, least_step) or 1.0)
     first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
     return multiples(step, np.arange(first, max(last, first + 1) + 1))
 

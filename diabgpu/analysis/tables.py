@@ -24,6 +24,7 @@ EXPLAINED_ROWS = (200, 3000)
 """The fewest and the most. Exact SHAP costs rows times the size of the model, which is bounded."""
 EXPLAINED_ROW_BYTES = 1 << 29
 MAX_CURVES = 4
+MAX_DENSITIES = 24
 LEADING_COLUMNS = 4
 
 Tables = dict[str, Iterable[Row]]
@@ -41,6 +42,7 @@ def write_tables(
     card = read_card(evaluation.options.card)
     tables: Tables = {
         **_descriptions(evaluation, to_correlate),
+        **_enrichment(evaluation, leading),
         **_performance(evaluation, leading),
         **explained,
         "leaderboard": performance_tables.leaderboard(summary),
@@ -59,7 +61,7 @@ def _descriptions(evaluation: Evaluation, rows: np.ndarray) -> Tables:
     columns = [Counted.of(column, cases) for column in cohort.table.columns]
     n_train = 0 if train_rows is None else int(np.count_nonzero(train_rows))
     n_test = int(np.count_nonzero(evaluation.test_rows))
-    tables: Tables = {
+    return {
         "row_flow": describe.row_flow(cohort.account, n_train, n_test),
         "reading": describe.reading(cohort.schema),
         "means": describe.means(columns),
@@ -70,19 +72,24 @@ def _descriptions(evaluation: Evaluation, rows: np.ndarray) -> Tables:
             columns, cohort.table.take(rows), cohort.labels[rows], cohort.schema.target
         ),
     }
-    results = [evaluation.candidates[name] for name in _leaders(evaluation)]
-    fitted = [
-        r.pipeline.preparation for r in results if r.pipeline and r.pipeline.preparation.densities
+
+
+def _enrichment(evaluation: Evaluation, leading: list[str]) -> Tables:
+    """Describe the densities of the best candidate that has any, for the leading columns."""
+    pipelines = (evaluation.candidates[name].pipeline for name in _leaders(evaluation))
+    fitted = next((p.preparation for p in pipelines if p and p.preparation.densities), None)
+    if fitted is None or evaluation.train_rows is None:
+        return {}
+    names = [
+        name for name in dict.fromkeys([*leading, *fitted.densities]) if name in fitted.densities
     ]
-    if fitted and train_rows is not None:
-        densities, rules = fitted[0].densities, fitted[0].rules
-        training = cohort.table.select(densities).take(train_rows)
-        tables |= {
-            "box_cox": describe.transformed_histograms(training, rules, densities),
-            "densities": describe.density_curves(densities),
-            "density_settings": describe.density_settings(densities),
-        }
-    return tables
+    shown = {name: fitted.densities[name] for name in names[:MAX_DENSITIES]}
+    training = evaluation.cohort.table.select(shown).take(evaluation.train_rows)
+    return {
+        "box_cox": describe.transformed_histograms(training, fitted.rules, shown),
+        "densities": describe.density_curves(shown),
+        "density_settings": describe.density_settings(fitted.densities),
+    }
 
 
 def _performance(evaluation: Evaluation, leading: list[str]) -> Tables:

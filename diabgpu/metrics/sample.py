@@ -42,7 +42,7 @@ class Sample:
         return cls(_count(distinct.astype(np.float64), cells), cells, patients)
 
     def take(self, rows: np.ndarray) -> Self:
-        """Keep some rows. The tally keeps every score, with or without rows, so nothing is sorted."""
+        """Keep some rows. The tally keeps even the scores left empty, so nothing is sorted."""
         cells, patients = self.cells[rows], None if self.patients is None else self.patients[rows]
         return type(self)(_count(self.tally.scores, cells), cells, patients)
 

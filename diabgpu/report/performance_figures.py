@@ -11,6 +11,7 @@ from diabgpu.report.wording import (
     NONE,
     Summary,
     count,
+    cv_finding,
     estimate,
     finding,
     number,
@@ -51,11 +52,11 @@ def differences(summary: Summary, names: list[str]) -> Strips:
         for pair in own:
             gap, ends = pair["auc_difference"], pair["auc_interval"]
             tests = [p_value(pair[f"{test}_p_holm"]) for test in ("auc", "corrected", "wilcoxon")]
-            cells = [estimate(gap, ends, "+z.4f"), *tests, finding(pair)]
+            cells = [estimate(gap, ends, "+z.4f"), *tests, finding(pair), cv_finding(pair)]
             marks = whisker(gap, ends, style(summary, name))
             strips.append(Strip(f"against {pair['reference']}", marks, cells))
     reach = [0, *(end for pair in pairs for end in pair["auc_interval"] or ())]
-    headings = ("Difference", "DeLong p", "Corrected p", "Wilcoxon p", "On test rows")
+    headings = ("Difference", "DeLong p", "Corrected p", "Wilcoxon p", "Test AUC", "In CV")
     return Strips(Axis.over("Difference in test AUC", reach, n_steps=4), strips, headings, 0)
 
 

@@ -24,7 +24,7 @@ def print_summary(summary: Summary) -> None:
     say(wording.headline(summary), "bold")
     for pair in wording.margins(summary):
         gap = wording.estimate(pair["auc_difference"], pair["auc_interval"], "+z.4f")
-        say(f"{wording.verdict(pair)}: AUC {gap}.")
+        say(f"{wording.verdict(pair)}: {gap}.")
     say(f"Patients are flagged at a risk of {wording.risk(summary['threshold'])} or more.")
     say(str(PerThousand.of(chosen["confusion"])))
     if summary["data"]["diagnostic_labs"]:

@@ -14,6 +14,7 @@ Summary = dict[str, Any]
 
 NONE = "\N{EN DASH}"
 SIGNIFICANCE = 0.05
+UNCLEAR = "not clear"
 DISCLAIMER = "This model flags risk. It does not diagnose: confirm every flag with a clinical test."
 METRIC_NAMES = {
     "roc_auc": "AUC",
@@ -135,7 +136,7 @@ def shortlist(summary: Summary, size: int = 10) -> list[str]:
 def finding(comparison: dict[str, Any]) -> str:
     """Say whether a candidate's test AUC differs from its reference's, allowing for all pairs."""
     if comparison["auc_p_holm"] is None or comparison["auc_p_holm"] >= SIGNIFICANCE:
-        return "no clear difference"
+        return UNCLEAR
     return "better" if comparison["auc_difference"] > 0 else "worse"
 
 
@@ -147,17 +148,28 @@ def margins(summary: Summary) -> list[dict[str, Any]]:
     return [pairs[n] for n in dict.fromkeys([summary["baseline"], *rivals[:1]]) if n in pairs]
 
 
+def cv_finding(comparison: dict[str, Any]) -> str:
+    """Say the same of the recipe's metric over the folds, by the corrected test."""
+    if (adjusted := comparison["corrected_p_holm"]) is None or adjusted >= SIGNIFICANCE:
+        return UNCLEAR
+    is_lower = comparison["cv_difference"] < 0
+    return "better" if is_lower == (comparison["cv_metric"] in LOWER_IS_BETTER) else "worse"
+
+
 def verdict(comparison: dict[str, Any]) -> str:
     """Put `finding` as the start of a sentence."""
     reference = comparison["reference"]
     match finding(comparison):
         case "better":
-            return f"Better than {reference}"
+            return f"Higher AUC than {reference}"
         case "worse":
-            return f"Worse than {reference} on the test rows"
+            return f"Lower AUC than {reference} on the test rows"
     # The interval shown beside this is not adjusted, so it may exclude 0.
     narrowly = (comparison["auc_p"] or 1) < SIGNIFICANCE
-    return f"No clear difference from {reference}" + ", given the number of comparisons" * narrowly
+    return (
+        f"No clear difference in AUC from {reference}"
+        + ", given the number of comparisons" * narrowly
+    )
 
 
 def metric_in_prose(summary: Summary) -> str:
