@@ -5,11 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from diabgpu.device import Array, namespace
+from diabgpu.device import Array, namespace, to_host
 from diabgpu.numerics.boxcox import BoxCox, fit_boxcox
+from diabgpu.numerics.counts import merge_cells
 from diabgpu.numerics.kde import NODES_PER_UNIT, Kde, fit_kde
 from diabgpu.numerics.mixture import Mixture, fit_mixture
 from diabgpu.records import record
+
+COMMON_ROWS = 5
+"""A value that this many rows share points to no patient, and may be stored."""
 
 
 @record
@@ -19,6 +23,8 @@ class Density:
     boxcox: BoxCox
     mixture: Mixture
     kde: Kde
+    gaps: np.ndarray
+    """Stretches between common values in which training had next to no rows: (n_gaps, 2)."""
 
     def names(self, column: str) -> tuple[str, ...]:
         """Name the columns that `derive` returns."""
@@ -26,7 +32,23 @@ class Density:
         return (column, *components, f"{column}_kde")
 
     def derive(self, points: Array) -> Array:
-        """Return Box-Cox `points` beside their memberships and their log-density."""
+        """Return Box-Cox `points` beside their memberships and their log-density.
+
+        Within a gap these are interpolated between its ends. The true ones would take values that
+        no classifier has seen, whereas a linear score now lies between those of the two ends.
+        """
+        xp = namespace(points)
+        derived = self._exact(points)
+        if len(self.gaps):
+            edges = xp.asarray(self.gaps.ravel())
+            after = xp.searchsorted(edges, points)
+            inside = xp.flatnonzero(after % 2)
+            high, ends = after[inside], self._exact(edges)
+            share = (points[inside] - edges[high - 1]) / (edges[high] - edges[high - 1])
+            derived[inside] = ends[high - 1] + share[:, None] * (ends[high] - ends[high - 1])
+        return derived
+
+    def _exact(self, points: Array) -> Array:
         parts = [points[:, None], self.mixture.memberships(points), self.kde(points)[:, None]]
         return namespace(points).concatenate(parts, axis=1)
 
@@ -55,13 +77,22 @@ def fit_density(
     counts = counts.astype(xp.float64)
     boxcox = fit_boxcox(values, counts)
     points = boxcox(values)
-    # The lower quartile of the gaps is the recording resolution, whatever a few stray values say.
-    gaps = xp.sort(xp.diff(values))
-    half_step = gaps[len(gaps) // 4] / 2
+    # The lower quartile of the steps is the recording resolution, whatever a few stray values say.
+    steps = xp.sort(xp.diff(values))
+    half_step = steps[len(steps) // 4] / 2
     unbounded = replace(boxcox, high=np.inf)
     blur = (unbounded(values + half_step) - unbounded(values)) ** 2 / 3
-    return Density(
-        boxcox,
-        fit_mixture(points, counts, blur, sizes, n_starts, rng),
-        fit_kde(points, counts, (boxcox.low, boxcox.high), bandwidths),
-    )
+    mixture = fit_mixture(points, counts, blur, sizes, n_starts, rng)
+    kde = fit_kde(points, counts, (boxcox.low, boxcox.high), bandwidths)
+
+    nodes = xp.rint(points * NODES_PER_UNIT)
+    rows, nodes = map(to_host, merge_cells((nodes - nodes[0]).astype(xp.int64), counts, nodes))
+    nodes = np.rint(nodes) / NODES_PER_UNIT
+    common = np.flatnonzero(rows >= COMMON_ROWS)
+    between = np.cumsum(rows)[common[1:] - 1] - np.cumsum(rows)[common[:-1]]
+    gaps = np.column_stack([nodes[common[:-1]], nodes[common[1:]]])
+    gaps = gaps[(between < COMMON_ROWS) & (np.diff(gaps)[:, 0] > 1 / NODES_PER_UNIT)]
+    # Nor does a common value at either end leave room beyond it.
+    low = nodes[0] - 0.5 / NODES_PER_UNIT if rows[0] >= COMMON_ROWS else boxcox.low
+    high = nodes[-1] + 0.5 / NODES_PER_UNIT if rows[-1] >= COMMON_ROWS else boxcox.high
+    return Density(replace(boxcox, low=float(low), high=float(high)), mixture, kde, gaps)

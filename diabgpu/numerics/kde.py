@@ -62,4 +62,6 @@ def fit_kde(
     held_out = floored_log((smooth(nearest, spectra) - kernels[:, :1]) / (n_rows - 1)) @ nearest
     best = int(xp.argmax(held_out))
     log_density = floored_log(smooth(linear, spectra[best]) / n_rows)
+    # No value is rarer than the rarest that training saw, which a classifier has learned from.
+    log_density = xp.maximum(log_density, xp.where(linear > 0, log_density, xp.inf).min())
     return Kde(float(bandwidths[best]), bounds[0], to_host(log_density))

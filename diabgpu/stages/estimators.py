@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -103,7 +104,7 @@ class EnrichedLogisticRegression(ClassifierMixin, _Enriching):
         self,
         penalty: str = "l2",
         C: float = 1.0,
-        class_weight: str | None = None,
+        class_weight: str | dict[Any, float] | None = None,
         max_components: int = 10,
         starts: int = 3,
         bandwidths: Sequence[float] = (0.1, 0.2, 0.5, 1, 2),
@@ -127,7 +128,8 @@ class EnrichedLogisticRegression(ClassifierMixin, _Enriching):
             raise ValueError(
                 f"Only binary classification is supported. y has {len(self.classes_)} class(es)."
             )
-        given = {"penalty": self.penalty, "C": self.C, "class_weight": self.class_weight or "none"}
+        by_class = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
+        given = {"penalty": self.penalty, "C": self.C, "class_weight": tuple(by_class)}
         setting = parse(LinearSetting, given, type(self).__name__)
         self._fit_preparation(table := self._coded(values))
         features = self._preparation(table)

@@ -66,7 +66,7 @@ def finish(evaluation: Evaluation, progress: Progress, started: float) -> Run:
             from diabgpu.report.page import write_report
 
             with progress.stage("report"):
-                write_tables(evaluation, draft)
+                write_tables(evaluation, draft, metrics)
                 _write_metrics(timed(), draft)
                 write_report(draft)
         _write_metrics(metrics := timed(), draft)

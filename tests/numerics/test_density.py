@@ -127,7 +127,7 @@ def test_variances_do_not_collapse_onto_recorded_values():
     near, on = derived(density, [6.1, 6.0])
     assert density.mixture.variances.min() > 0.01
     assert near[-1] > -5
-    assert near[1:-1] == pytest.approx(on[1:-1], abs=0.05)
+    assert near[1:-1] == pytest.approx(on[1:-1], abs=0.15)
 
 
 def test_large_values_keep_their_variance():

@@ -175,3 +175,19 @@ def test_enrichment_helps_on_the_ehr_table(public_data):
     aucs = {name: c["test"]["roc_auc"] for name, c in run.metrics["candidates"].items()}
     assert aucs["baseline"] == pytest.approx(0.962, abs=0.004)
     assert 0.976 < aucs["enriched"] < 0.985
+
+
+def test_a_value_between_recorded_ones_gets_a_risk_between_theirs():
+    rng, recorded = np.random.default_rng(0), [80, 90, 100, 126, 140, 160, 200, 240, 300]
+    glucose = rng.choice(recorded, 20_000, p=np.array([9, 9, 9, 8, 8, 8, 4, 1, 1]) / 57)
+    risk = np.select([glucose < 126, glucose > 200], [0, 1], 0.1)
+    columns = {"glucose": glucose, "age": rng.uniform(20, 80, 20_000)}
+    frame = pl.DataFrame({**columns, "diabetes": rng.random(20_000) < risk})
+    run = diabgpu.train(frame, recipe="enrichment", only="enriched")
+    values = np.arange(74, 312)
+    risks = run.predict(pl.DataFrame({"glucose": values, "age": 50}))["risk"].to_numpy()
+    at_recorded = risks[np.searchsorted(values, recorded)]
+    after = np.searchsorted(recorded, values)
+    ends = np.log(at_recorded[[np.maximum(after - 1, 0), np.minimum(after, 8)],])
+    assert (np.log(risks) > ends.min(axis=0) - 0.2).all()
+    assert (np.log(risks) < ends.max(axis=0) + 0.2).all()

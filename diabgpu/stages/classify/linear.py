@@ -25,7 +25,8 @@ class LinearSetting:
 
     penalty: Literal["l1", "l2"] = "l2"
     C: PositiveFloat = 1.0
-    class_weight: Literal["balanced", "none"] = "none"
+    class_weight: Literal["balanced", "none"] | tuple[PositiveFloat, PositiveFloat] = "none"
+    """Or the weights of a negative and of a positive row."""
 
 
 @record
@@ -90,11 +91,15 @@ def fit_linear(features: Features, labels: Array, settings: Sequence[LinearSetti
 
     strengths = np.array([1 / setting.C for setting in settings])
     is_l1 = np.array([setting.penalty == "l1" for setting in settings])
-    balanced = n_rows / 2 / np.array([n_rows - n_positive, n_positive], np.float32)
+    named = {
+        "balanced": (n_rows / 2 / (n_rows - n_positive), n_rows / 2 / n_positive),
+        "none": (1, 1),
+    }
     coefficients, converged = np.empty((len(settings), 1 + len(features.names))), True
     for kind in dict.fromkeys(setting.class_weight for setting in settings):
         these = np.array([setting.class_weight == kind for setting in settings])
-        weights = xp.where(labels, *(balanced if kind == "balanced" else np.ones(2, "f4"))[::-1])
+        negative, positive = np.array(named[kind] if isinstance(kind, str) else kind, np.float32)
+        weights = xp.where(labels, positive, negative)
         weights *= repeats
         l1, l2 = (strengths * is_l1)[these], (strengths * ~is_l1)[these]
         solution = fit_logistic(blocks, labels, weights, l1, l2)

@@ -74,6 +74,7 @@ class Boosted:
         xgboost = library("xgboost")
         inputs = features.dense()
         values = self._loaded[0].predict(xgboost.DMatrix(inputs), pred_contribs=True)
+        values = values.reshape(len(inputs), inputs.shape[1] + 1)
         base = float(values[0, -1]) if len(values) else 0.0
         return Contributions(values[:, :-1], base, features.names, features.sources, inputs)
 
