@@ -20,14 +20,14 @@ SCRIPT = """\
 requeue() {{
     if (( ${{SLURM_RESTART_COUNT:-0}} < {requeues} )); then
         echo "$(date '+%F %T') $1: requeuing job $SLURM_JOB_ID" >&2
-        scontrol requeue "$SLURM_JOB_ID" && wait
+        scontrol requeue "$SLURM_JOB_ID"
     fi
 }}
 {trap}
-# Bash handles a signal at once only while it waits for a background command.
+# Bash handles a signal at once only while it waits for a background command; then wait again.
 {command} &
 job=$!
-while wait $job; status=$?; kill -0 $job 2>/dev/null; do :; done
+while warned=0; wait $job; status=$?; (( warned )); do :; done
 
 if (( status )) && scontrol show job "$SLURM_JOB_ID" | grep -q 'PreemptTime=[0-9]'; then
     requeue "Preempted"
@@ -80,7 +80,7 @@ def batch_script(arguments: Sequence[str], request: Request, resumes: bool) -> s
     return SCRIPT.format(
         directives="\n".join(map(_directive, options)),
         requeues=request.requeues,
-        trap="trap 'requeue \"Time is nearly up\"' USR1\n" if resumes else "",
+        trap="trap 'warned=1; requeue \"Time is nearly up\"' USR1\n" if resumes else "",
         command=shlex.join([sys.executable, "-P", "-m", "diabgpu", *arguments]),
     )
 

@@ -5,6 +5,7 @@ import random
 import subprocess
 import time
 
+import dask
 import psutil
 import pytest
 from distributed import LocalCluster
@@ -42,21 +43,26 @@ def test_a_killed_driver_resumes_to_the_same_numbers(trial, cohort, unbroken, tm
 def external(tmp_path_factory):
     """A cluster of two worker processes, and the options that join it."""
     make_keys(keys := tmp_path_factory.mktemp("keys"))
-    with LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        security=read_keys(keys),
-        dashboard_address=LOOPBACK_HTTP,
-        worker_dashboard_address=LOOPBACK_HTTP,
-        silence_logs=50,
-    ) as cluster:
+    # LocalCluster gives up on a worker that is down again 15 s after an earlier death.
+    patient = dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"})
+    with (
+        patient,
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            security=read_keys(keys),
+            dashboard_address=LOOPBACK_HTTP,
+            worker_dashboard_address=LOOPBACK_HTTP,
+            silence_logs=50,
+        ) as cluster,
+    ):
         yield cluster, [f"--scheduler={cluster.scheduler_address}", f"--tls={keys}"]
 
 
 @pytest.mark.parametrize("trial", TRIALS)
 def test_a_killed_worker_changes_no_number(trial, external, cohort, unbroken, tmp_path, until):
     (cluster, joining), out = external, tmp_path / "run"
-    cluster.wait_for_workers(2)
+    cluster.wait_for_workers(2, timeout=60)
     with subprocess.Popen([*DIABGPU, *arguments(cohort, out), *joining]) as run:
         at_a_random_moment(trial, run, out, until)
         psutil.Process(cluster.workers[trial % 2].pid).kill()

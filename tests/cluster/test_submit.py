@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,7 @@ from diabgpu.workflows.submit import job_script
 from tests.cluster.training import DIABGPU, arguments, finished_tasks, numbers
 
 JOBS = Path(__file__).parents[2] / "jobs"
+WARNED = "os.kill(int(os.environ['BATCH_PID']), signal.SIGUSR1); time.sleep(0.2)"
 
 needs_slurm = pytest.mark.skipif(
     "DIABGPU_TEST_SLURM" not in os.environ,
@@ -38,6 +40,11 @@ def submit(*words):
 
 def job_field(job, name):
     return re.search(rf"\b{name}=(\S+)", run("scontrol", "show", "job", job).stdout)[1]
+
+
+def has_ended(job):
+    time.sleep(0.2)
+    return job_field(job.strip(), "JobState") in ("COMPLETED", "FAILED")
 
 
 def script_running(python, monkeypatch, command=("train",), **request):
@@ -109,16 +116,17 @@ def test_with_no_slurm_it_says_so():
     [
         ("sys.exit(2)", 0, 2, False, ""),
         ("os.kill(os.getpid(), signal.SIGKILL)", 0, 137, False, "Raise --mem"),
-        ("os.kill(os.getppid(), signal.SIGUSR1); time.sleep(0.2)", 2, 0, True, "requeuing"),
-        ("os.kill(os.getppid(), signal.SIGUSR1); time.sleep(0.2); sys.exit(5)", 3, 5, False, ""),
+        (WARNED, 2, 0, True, "requeuing"),
+        (f"{WARNED}; sys.exit(5)", 3, 5, False, ""),
     ],
+    ids=["failed", "killed", "warned", "warned too often"],
 )
 def test_the_script_passes_on_failure_and_requeues_only_so_often(
     monkeypatch, python, restarts, status, requeued, message
 ):
     script = script_running(python, monkeypatch, requeues=3)
     env = os.environ | {"SLURM_JOB_ID": "7", "SLURM_RESTART_COUNT": str(restarts)}
-    ran = run("bash", "-c", f'scontrol() {{ echo "$@"; }}\n{script}', env=env)
+    ran = run("bash", "-c", f'export BATCH_PID=$$; scontrol() {{ echo "$@"; }}\n{script}', env=env)
     assert (ran.returncode, "requeue 7" in ran.stdout) == (status, requeued)
     assert message in ran.stderr
 
@@ -138,9 +146,7 @@ def test_a_two_node_job_near_its_time_limit_is_requeued_and_resumes(cohort, unbr
     until(lambda: finished_tasks(out))
     # Slurm looks at time limits only twice a minute, so the test sends Slurm's signal itself.
     run("scancel", "--batch", "--signal=USR1", job, check=True)
-    until(lambda: job_field(job, "JobState") == "PENDING")
-    run("scontrol", "update", f"JobId={job}", "StartTime=now")
-    until(lambda: job_field(job, "JobState") in ("COMPLETED", "FAILED"))
+    until(lambda: has_ended(job))
     text = log.read_text()
     assert (job_field(job, "ExitCode"), job_field(job, "Restarts")) == ("0:0", "1"), text
     assert text.count("Starting workers on 2 nodes") == 2
@@ -150,7 +156,7 @@ def test_a_two_node_job_near_its_time_limit_is_requeued_and_resumes(cohort, unbr
 
 
 @needs_slurm
-def test_the_launcher_puts_a_worker_with_all_its_cpus_on_every_node():
+def test_the_launcher_puts_a_worker_with_all_its_cpus_on_every_node(until):
     code = """
 from tests.cluster.toy import *
 with toy_runner(Path("scratch")) as runner:
@@ -160,7 +166,8 @@ with toy_runner(Path("scratch")) as runner:
     print(sorted({result.node for result in results}), *threads)
 """
     shape = ("--nodes=2", "--ntasks-per-node=2", "--cpus-per-task=1", "--output=log")
-    run("sbatch", "--wait", *shape, input=f"#!{sys.executable}{code}")
+    job = run("sbatch", "--parsable", *shape, input=f"#!{sys.executable}{code}").stdout
+    until(lambda: has_ended(job))
     assert "['node1', 'node2'] 2 2" in Path("log").read_text()
 
 
@@ -180,8 +187,10 @@ def test_what_slurm_refuses_is_passed_on():
 
 @needs_slurm
 @pytest.mark.parametrize("example", sorted(JOBS.glob("*node*.sbatch")), ids=lambda path: path.stem)
-def test_the_example_jobs_train(example, cohort, monkeypatch):
+def test_the_example_jobs_train(example, cohort, monkeypatch, until):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     small = ("--cpus-per-task=1", "--mem=2G", "--gres=gpu:1", "--output=log")
-    run("sbatch", "--wait", *small, example, *arguments(cohort, "run")[1:], "--only=enriched")
+    options = (*arguments(cohort, "run")[1:], "--only=enriched")
+    job = run("sbatch", "--parsable", *small, example, *options).stdout
+    until(lambda: has_ended(job))
     assert Path("run/metrics.json").exists(), Path("log").read_text()
