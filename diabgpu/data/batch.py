@@ -42,8 +42,10 @@ class Reader(Protocol):
     """A file, a frame or a set of files that can be read batch by batch."""
 
     names: list[str]
-    notes: list[str]
-    """What was skipped or assumed. It grows as batches are read."""
+
+    @property
+    def notes(self) -> list[str]:
+        """What was skipped or assumed. It grows as batches are read."""
 
     def batches(self, names: Sequence[str], on_gpu: bool) -> Iterator[Batch]: ...
 

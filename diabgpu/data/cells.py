@@ -156,6 +156,8 @@ def _plain(series: pl.Series) -> pl.Series:
     dtype = series.dtype
     if dtype == pl.String or dtype.is_integer() or dtype.is_float() or is_date(dtype):
         return series
+    if dtype == pl.Boolean:
+        return series.cast(pl.UInt8)
     if isinstance(dtype, pl.Duration):
         return series.dt.total_days(fractional=True)
     if dtype.is_nested() or dtype in (pl.Object, pl.Binary):

@@ -6,6 +6,8 @@ The ranges are wide on purpose. They catch a slipped decimal point or another un
 import re
 from dataclasses import dataclass
 
+import numpy as np
+
 from diabgpu.data.names import words
 
 Range = tuple[float, float]
@@ -42,12 +44,22 @@ class Measurement:
         """Return the unit in which `median` is an ordinary value."""
         return next((u for u in self.units if u.typical[0] <= median <= u.typical[1]), None)
 
+    def explains(self, values: np.ndarray, counts: np.ndarray) -> bool:
+        """Say whether most `values` are possible in some unit, or else the name is misleading."""
+        possible = [(values >= u.valid[0]) & (values <= u.valid[1]) for u in self.units]
+        return bool(counts[np.any(possible, axis=0)].sum() >= 0.8 * counts.sum())
+
 
 def _units(name: str, typical: Range, valid: Range, **others: float) -> tuple[Unit, ...]:
     unit = Unit(name, typical, valid)
     return unit, *(unit.scaled(other.replace("_", "/"), by) for other, by in others.items())
 
 
+# Any other word beside "insulin" likely names a drug or a dose, for which zero is real.
+_SERUM_INSULIN = (
+    r"^((serum|plasma|fasting|random|post\w*|two|\d+ ?h?|hours?|hr) ?)*insu(lin)?"
+    r"( (levels?|serum|fasting|result|value|\d+h?))*( [\w ]{1,9}[ m]l)?$"
+)
 MEASUREMENTS = (
     Measurement(
         "hba1c",
@@ -65,7 +77,7 @@ MEASUREMENTS = (
         r"blood ?pressure|^pres(sure)?$|[sd]?bp|(sys|dia) ?bp|systolic|diastolic|ap (hi|lo)",
         _units("mmhg", (50, 180), (15, 300)),
     ),
-    Measurement("insulin", r"(serum)?insulin|insu", ()),
+    Measurement("insulin", _SERUM_INSULIN, ()),
     Measurement("skin fold", r"skin ?(fold|thickness)|^skin$|triceps", ()),
     Measurement("lipid", r"cholesterol|chol|hdl|ldl|triglycerides?|tg", ()),
     Measurement("creatinine", r"creatinine", ()),
@@ -82,7 +94,7 @@ MEASUREMENTS = (
 )
 
 _DERIVED = re.compile(
-    r"\b(doses?|dosage|units|iu|daily|basal|bolus|meds?|medications?|drugs?|use|intake|dietary"
+    r"\b(doses?|dosage|units|daily|basal|bolus|meds?|medications?|drugs?|use|intake|dietary"
     r"|count|n|num|number|tests|days?|weeks?|months?|since|duration|times?|date|frequency"
     r"|change|diff|difference|delta|gain|loss|drop|slope|trend|sd|std|var|variability|range|cv"
     r"|z|log|score|scaled|percentile|ratio|x|flag|group|band|category|class|code"

@@ -41,7 +41,7 @@ def read_times(spellings: pl.Series, field: Field) -> np.ndarray:
         example = spellings[int(np.nanargmax(np.abs(day_first - month_first)))]
         raise InputError(
             f"'{field.name}' has dates such as {example} that could be day first or month first. "
-            'Write them as 2024-01-31, or set its date_format, such as "%d/%m/%Y", in a --schema file.'
+            'Write them as 2024-01-31, or set date_format = "%d/%m/%Y" in a --schema file.'
         )
     if max(n_read[1:]) < np.count_nonzero(~np.isnan(np.fmax(day_first, month_first))):
         raise InputError(

@@ -12,7 +12,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
-import charset_normalizer
 import numpy as np
 import polars as pl
 
@@ -27,7 +26,7 @@ BLOCK_CHARACTERS = 1 << 24
 SAMPLE_BYTES = 1 << 20
 SAMPLE_LINES = 200
 MAX_LINES_IN_A_ROW = 500
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252", "cp1251", "gb18030", "cp932", "cp949"]
+ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "gb18030", "cp932", "cp949"]
 _SUMMARY = r"(?i)^\W*((grand |sub)?totals?|sum|average|mean)\W*?{separator}"
 
 
@@ -46,14 +45,18 @@ class Delimited:
     """A CSV file, or one with tabs, semicolons or bars."""
 
     def __init__(self, file: File) -> None:
+        import charset_normalizer
+
         self.file = file
         with file.open() as stream:
             head = stream.read(SAMPLE_BYTES)
         whole_lines = head if len(head) < SAMPLE_BYTES else head[: head.rfind(b"\n")]
-        guess = charset_normalizer.from_bytes(whole_lines, cp_isolation=ENCODINGS).best()
+        guesses = charset_normalizer.from_bytes(whole_lines, threshold=1, cp_isolation=ENCODINGS)
+        # Bytes are hardly ever valid UTF-8 by chance, however odd the words that they spell.
+        guess = min(guesses, key=lambda g: g.encoding != "utf_8", default=None)
         if guess is None:
             raise InputError(f"{file.name} is not a text table. Save it as UTF-8 CSV or Parquet.")
-        self.encoding = "utf_8_sig" if guess.encoding in ("ascii", "utf_8") else guess.encoding
+        self.encoding = "utf_8_sig" if guess.encoding == "utf_8" else guess.encoding
         with self._text() as text:
             lines = list(islice(text, SAMPLE_LINES))
         if not "".join(lines).strip(' \n\t,;|"'):
@@ -182,7 +185,7 @@ class Delimited:
                 continue
             cells, n_lines = self._record(lines, at)
             kept[at + 1 : at + n_lines] = False
-            if cells is not None and not "".join(cells).strip(" \t\x1a\0"):
+            if cells is not None and not "".join(cells).strip(" \t\x1a\0`"):
                 kept[at] = False
                 blank.append(at)
                 continue

@@ -101,8 +101,8 @@ def _check_size(n_rows: float, n_bytes: float, n_held: int) -> None:
     needed = WORKING_COPIES * n_bytes
     if needed > 1 << 28 and needed > (free := free_memory() + n_held):
         raise InputError(
-            f"Reading about {n_rows:,.0f} rows of this table needs about {needed / 1e9:.1f} GB, and "
-            f"{free / 1e9:.1f} GB is free. Leave out ids, notes and other columns of many different "
+            f"Reading the table's {n_rows:,.0f} or so rows needs about {needed / 1e9:.1f} GB, and "
+            f"{free / 1e9:.1f} GB is free. Leave out notes and other columns of many "
             "values with --drop, round the measurements, or use a machine with more memory."
         )
 

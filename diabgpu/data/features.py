@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from diabgpu.data.cells import Cells
+from diabgpu.data.clinical import measurement
 from diabgpu.data.extract import Extract
 from diabgpu.data.guard import MIN_BATCH, unit_error
 from diabgpu.data.names import counted
@@ -53,6 +54,14 @@ def read_feature(field: Field, extract: Extract, is_trained: bool) -> Feature:
         raise unit_error(field.name, f"{n_bad:,} of its values are unreadable or impossible")
 
     low, high = field.valid or (-np.inf, np.inf)
+    known = measurement(field.name)
+    is_usual_range = known is not None and any(unit.valid == field.valid for unit in known.units)
+    if is_usual_range and rows[State.IMPOSSIBLE] >= max(MIN_BATCH, rows[State.OK] / 4):
+        raise InputError(
+            f"'{field.name}' seems to mix units: {rows[State.IMPOSSIBLE]:,} values lie outside "
+            f"{low:g} to {high:g} {field.unit} (first at {first(State.IMPOSSIBLE)}). Convert them, "
+            "or set the column's `valid` range in a --schema file."
+        )
     expected = (
         "yes or no" if field.kind == "flag" else f"a number in {field.unit}".removesuffix(" in ")
     )

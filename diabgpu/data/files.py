@@ -74,7 +74,7 @@ def files_of(source: str | Path, member: str | None) -> list[File]:
             inner = PurePath(path.stem).suffix.lower()
             files.append(File(name, inner, size, partial(COMPRESSED[suffix], path, "rb")))
         else:
-            files.append(File(name, suffix, size, partial(path.open, "rb"), path))
+            files.append(File(name, suffix, size, partial(open, path, "rb"), path))
     return files
 
 

@@ -124,15 +124,19 @@ class UnitCheck:
         if n_sound < MIN_BATCH or not trained.mean or not trained.spread:
             return
         mean = self.total / n_sound
-        ratio = max(abs(mean / trained.mean), abs(trained.mean / mean)) if mean else np.inf
-        known = measurement(trained.name)
-        is_mixed_up = (
-            known and known.mix_up and n_sound >= MIX_UP_ROWS and ratio > 0.85 * known.mix_up
-        )
-        if is_mixed_up or (ratio > 2 and self.n_outside + self.n_refused >= most):
+        if self._is_other_unit(mean, n_sound, most):
             raise unit_error(
                 trained.name, f"its mean is {mean:.3g}, and was {trained.mean:.3g} in training"
             )
+
+    def _is_other_unit(self, mean: float, n_sound: int, most: int) -> bool:
+        before, known = self.trained.mean, measurement(self.trained.name)
+        ratio = max(abs(mean / before), abs(before / mean)) if mean else np.inf
+        if known and known.mix_up:
+            return n_sound >= MIX_UP_ROWS and ratio > 0.85 * known.mix_up
+        if known and (unit := known.unit_of(before)):
+            return not unit.valid[0] <= mean <= unit.valid[1]
+        return ratio > 2 and self.n_outside + self.n_refused >= most
 
 
 def check_units(table: Table, profile: Profile) -> None:

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from diabgpu.data.names import listed
+from diabgpu.data.parse import UNKNOWNS
 from diabgpu.errors import InputError
 
 MAX_COLUMNS = 5_000
 SEPARATORS = "\t;|,"
 HEADER_WITHIN = 50
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
-_UNIT = re.compile(r"[(\[]?(-|%|\w+/\w+|[kcm]?[gm]|lbs?|in|mm ?hg|bpm|y(ea)?rs?)[)\]]?", re.I)
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,7 @@ def find_header(lines: Sequence[str], file: str) -> Header:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows = [([cell.strip() for cell in row], reader.line_num) for row in reader]
     rows = [(cells, line) for cells, line in rows if any(cells)]
-    filled = [sum(map(bool, cells)) for cells, _ in rows]
-    wide = sorted(count for count in filled if count > 1) or [1]
-    # A title or a row of group names fills fewer cells; a header may leave an index unnamed.
-    usual = wide[len(wide) // 2]
-    at = next(i for i, count in enumerate(filled) if count >= max(0.8 * usual - 0.5, min(usual, 2)))
+    at = _header_row([cells for cells, _ in rows])
     cells, n_lines = rows[at]
     below = [row for row, _ in rows[at + 1 :]]
 
@@ -50,9 +46,9 @@ def find_header(lines: Sequence[str], file: str) -> Header:
             "Add a first line that names each column."
         )
     notes = [f"{file}: the header is on line {n_lines}; the lines above it were skipped"] * (at > 0)
-    if len(below) > 1 and _is_units(below[0]) and not _is_units(below[1]):
+    if len(below) > 1 and _is_caption(below[0], below[1]):
         n_lines, below = rows[at + 1][1], below[1:]
-        notes.append(f"{file}: line {n_lines} gives units, and was skipped")
+        notes.append(f"{file}: line {n_lines} holds units or captions, and was skipped")
 
     names = list(cells)
     if (
@@ -91,12 +87,31 @@ def _separator(lines: Sequence[str], file: str) -> str:
     try:
         return sniffer.sniff(re.sub(r'"[^"]*"|["\']', "", wordiest), SEPARATORS).delimiter
     except csv.Error:
+        if len(wordiest.split()) <= 2 and wordiest.strip().isprintable():
+            return ","  # A single column.
         raise InputError(
             f"{file} does not look like a table: no commas, semicolons, tabs or bars separate its "
             "columns. Save it as CSV, Parquet or Excel."
         ) from None
 
 
-def _is_units(cells: Sequence[str]) -> bool:
-    units = [cell for cell in cells if _UNIT.fullmatch(cell) and cell.lower() not in ("n/a", "m")]
-    return len(units) > 1 and not any(_NUMBER.fullmatch(cell) for cell in cells)
+def _header_row(rows: Sequence[Sequence[str]]) -> int:
+    """A title or a row of group names fills fewer cells; a header may leave an index unnamed."""
+    filled = [sum(map(bool, cells)) for cells in rows]
+    lengths = sorted(len(cells) for cells in rows if len(cells) > 1) or [1]
+    width = min(max(filled), lengths[len(lengths) // 2])
+    at = next(i for i, count in enumerate(filled) if count >= max(0.8 * width - 0.5, min(width, 2)))
+    is_next_fuller = at + 2 < len(rows) and filled[at + 1] > filled[at]
+    return at + (is_next_fuller and not _n_numbers(rows[at + 1]) and _n_numbers(rows[at + 2]) > 1)
+
+
+def _n_numbers(cells: Sequence[str]) -> int:
+    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+
+
+def _is_caption(cells: Sequence[str], next_row: Sequence[str]) -> bool:
+    """Say whether `cells` hold units, or words, where the next row has numbers."""
+    above = [cell for cell, below in zip(cells, next_row, strict=False) if _NUMBER.fullmatch(below)]
+    words = [c for c in above if re.match(r"[(\[]?[^\W\d]|%", c) and c.lower() not in UNKNOWNS]
+    only_dashes = set(cells) <= {"", "-"}
+    return not _n_numbers(cells) and (only_dashes or len(set(words)) > max(1, len(above) // 4))

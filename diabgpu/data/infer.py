@@ -1,5 +1,6 @@
 """Work out, from a column's name and training rows, what it holds and whether it is a feature."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,13 +12,26 @@ from diabgpu.data.cells import Cells, is_date
 from diabgpu.data.clinical import measurement
 from diabgpu.data.dates import DATE_LIKE
 from diabgpu.data.names import says
-from diabgpu.data.parse import BLANKS, NO, UNKNOWNS, YES, State, is_among, quantities, read, tidy
+from diabgpu.data.parse import (
+    BLANKS,
+    NO,
+    PRESSURES,
+    UNKNOWNS,
+    YES,
+    State,
+    is_among,
+    quantities,
+    read,
+    tidy,
+)
 from diabgpu.data.profile import MIN_LEVEL_ROWS
 from diabgpu.data.schema import Field, Kind, Role
 from diabgpu.numerics.counts import quantiles
 
 SAMPLE_ROWS = 50_000
 FEW_VALUES = 10
+NAMED_ID = "its name says it is an identifier"
+NUMBERED = "its values look like record numbers"
 SENTINELS = (-9999, -999, -99, -9, -1, 99, 777, 888, 999, 7777, 8888, 9999, 99999, 999999)
 
 
@@ -75,7 +89,7 @@ class Sample:
 
 
 def infer_field(field: Field, sample: Sample, kind: Kind | None = None) -> Field:
-    """Complete `field`, which has its name and decimal mark, taking its `kind` as given if it is."""
+    """Complete `field`, which has its name and decimal mark, and perhaps a given `kind`."""
     name, field = field.name, replace(field, kind="number", valid=None)
     if is_date(sample.spellings.dtype):
         return replace(field, kind=kind or "date", role="ignore", reason="it holds dates")
@@ -96,6 +110,18 @@ def infer_field(field: Field, sample: Sample, kind: Kind | None = None) -> Field
     return replace(field, role=role, reason=reason)
 
 
+def holds_pressures(field: Field, sample: Sample) -> bool:
+    """Say whether a column is of blood pressures written as `120/80`."""
+    is_text = field.kind in ("category", "text")
+    return is_text and measurement(field.name) is not None and sample.share(PRESSURES) > 0.8
+
+
+def pressure_fields(name: str, sample: Sample) -> Iterator[Field]:
+    """Yield the two numbers of such a column."""
+    for part in ("systolic", "diastolic"):
+        yield infer_field(Field(f"{name} {part}", part=part), sample, "number")
+
+
 def _kind(name: str, sample: Sample, states: np.ndarray, values: np.ndarray) -> Kind:
     is_word = states == State.UNREADABLE
     n_words = sample.counts[is_word].sum()
@@ -104,6 +130,11 @@ def _kind(name: str, sample: Sample, states: np.ndarray, values: np.ndarray) -> 
     is_binary = n_plain == n_numbers and np.isin(values, (0, 1)).all()
     is_code = says(name, names.DIAGNOSIS) or (says(name, names.CODE) and not (values % 1).any())
     if is_code and not is_binary:
+        return "category"
+    # A tick or a blank: imputing the blanks would tick them all.
+    n_answers = len(values) + is_word.sum()
+    n_blank = sample.counts[states == State.MISSING].sum()
+    if is_binary and n_answers == 1 and n_blank > sample.counts.sum() / 20:
         return "category"
     if not n_words and is_binary:
         return "flag" if n_plain or not sample.n_rows else "category"
@@ -135,10 +166,10 @@ def _role(field: Field, sample: Sample, values: np.ndarray) -> tuple[Role, str]:
     if not n_rows:
         return "ignore", "it is empty"
     if says(name, names.PATIENT_ID, names.RECORD_ID) and field.kind != "flag":
-        return "id", "its name says it is an identifier"
-    if says(name, names.OTHER_ID) and n_distinct > min(3 * FEW_VALUES, n_rows / 2):
-        role: Role = "id" if n_distinct > n_rows / 2 else "ignore"
-        return role, "its name says it is an identifier"
+        return "id", NAMED_ID
+    if says(name, names.OTHER_ID) and n_distinct > min(3 * FEW_VALUES, max(n_rows / 2, 2)):
+        role: Role = "id" if n_distinct > n_rows / 20 else "ignore"
+        return role, NAMED_ID
     if says(name, names.ROW_NUMBER) and n_distinct > min(FEW_VALUES, n_rows / 2):
         return "ignore", "it numbers the rows"
     if field.kind != "flag" and says(name, names.PERSONAL):
@@ -146,7 +177,7 @@ def _role(field: Field, sample: Sample, values: np.ndarray) -> tuple[Role, str]:
     if field.kind == "date" or (says(name, names.DATE) and n_distinct > 2 and _are_days(values)):
         return "ignore", "it holds dates"
     if _looks_like_ids(field, sample, values):
-        return "id", "its values look like record numbers"
+        return "id", NUMBERED
     if field.kind == "text" or (field.kind == "category" and says(name, names.FREE_TEXT)):
         return "ignore", "it holds names or free text"
     if n_distinct == 1 and n_rows == sample.counts.sum():
@@ -185,17 +216,15 @@ def _written_unit(sample: Sample) -> str:
 def _with_limits(field: Field, values: np.ndarray, counts: np.ndarray) -> Field:
     """Add the numbers that stand for no value, and the range that a measurement can have."""
     markers = _sentinels(values)
-    known = measurement(field.name)
+    is_graded = values[-1] <= FEW_VALUES and len(values) <= FEW_VALUES and not (values % 1).any()
+    known = None if is_graded else measurement(field.name)
     real = ~np.isin(values, [0, *markers])
     if known and real.any() and counts[values < 0].sum() <= counts[~real].sum() + counts.sum() / 20:
         values, counts = values[real], counts[real]
         unit = known.unit_of(float(quantiles(values, counts, np.array([0.5]))[0]))
         if known.zero_is_missing and (unit or len(values) > FEW_VALUES or (values % 1).any()):
             markers.append(0)
-        # Many values out of range mean that the column is not what its name suggests.
-        if unit and counts[(values < unit.valid[0]) | (values > unit.valid[1])].sum() <= (
-            counts.sum() / 5
-        ):
+        if unit and known.explains(values, counts):
             field = replace(field, valid=unit.valid, unit=field.unit or unit.name)
     return replace(field, missing=tuple(str(marker) for marker in markers))
 

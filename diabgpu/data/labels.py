@@ -79,7 +79,7 @@ def read_labels(spellings: pl.Series, schema: Schema) -> np.ndarray:
     """Return 1, 0 or `NO_LABEL` for each spelling; and -1 for a label that the schema lacks."""
     text = keys(spellings)
     by_meaning = all(_meaning(label) for label in schema.positive)
-    meanings = {label: 1 for label in schema.positive} | dict.fromkeys(schema.negative, 0)
+    meanings = dict.fromkeys(schema.positive, 1) | dict.fromkeys(schema.negative, 0)
     for label in set(text.unique()) - set(meanings):
         meaning = _meaning(label) if by_meaning else None
         meanings[label] = -1 if meaning is None else int(meaning)

@@ -15,7 +15,7 @@ from diabgpu.data.dates import read_times
 from diabgpu.data.extract import Extract
 from diabgpu.data.features import Feature, read_feature, table_decisions
 from diabgpu.data.hashes import find_groups, hash_patients, join_groups
-from diabgpu.data.infer import Sample, infer_field
+from diabgpu.data.infer import NAMED_ID, NUMBERED, Sample, infer_field
 from diabgpu.data.labels import NO_LABEL, read_labels
 from diabgpu.data.names import counted, listed, match, says
 from diabgpu.data.schema import Field, Schema
@@ -58,10 +58,10 @@ def build_cohort(
     """Decode the surveyed cells. Their raw form is released as it is used."""
     extract = found.extract
     labels, times = _labels(extract, schema), _times(extract, schema)
-    labels, times, test_rows = (
-        rows if rows is None or extract.kept is None else rows[extract.kept]
-        for rows in (labels, times, found.test_rows)
-    )
+    test_rows = found.test_rows
+    if (kept := extract.kept) is not None:
+        labels = labels[kept]
+        times, test_rows = (None if rows is None else rows[kept] for rows in (times, test_rows))
     _check_classes(labels, schema, extract)
     fields = [schema[name] for name in schema.features]
     if not fields:
@@ -146,7 +146,12 @@ def _check_classes(labels: np.ndarray, schema: Schema, extract: Extract) -> None
 
 def _groups(extract: Extract, schema: Schema) -> tuple[np.ndarray | None, list[str]]:
     groupings, decisions = [], []
+    # Beside a patient's id, a doctor's or a drug's would only chain patients together.
+    has_patient = any(says(name, names.PATIENT_ID) for name in schema.ids)
     for name in schema.ids:
+        is_guess = schema[name].reason in (NAMED_ID, NUMBERED)
+        if has_patient and is_guess and not says(name, names.PATIENT_ID):
+            continue
         if (groups := find_groups(extract.columns[name].take(extract.kept))) is not None:
             n_groups = np.count_nonzero(groups == np.arange(len(groups), dtype=groups.dtype))
             groupings.append(groups)

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from diabgpu.errors import InputError
 
-_PERSON = r"patient|pation|pat|pt|subject|subj|person|participant|respondent|member|case|study"
+_PERSON = r"patient|pation|pat|pt|subject|subj|person|participant|respondent|member|case"
 _CONTACT = r"encounter|enc|visit|admission|hadm|stay|episode|record|sample|claim|account|chart"
 _NUMBER = r"id|identifier|no|nr|nbr|num|number|key|code|uuid|guid|hash"
 
@@ -34,7 +34,8 @@ DIAGNOSIS = re.compile(
 )
 CODE = re.compile(
     r"(.* )?(id|code|cd|type|source|race|ethnicity|occupation|marital( status)?|zip|zipcode"
-    r"|postcode|drg|cpt)( ?\d+)?|(study |home )?(region|state|county|site|clinic|hospital|cent(er|re))"
+    r"|postcode|drg|cpt)( ?\d+)?"
+    r"|(study |home )?(region|state|county|site|clinic|hospital|cent(er|re))"
 )
 TARGET = re.compile(
     r"((has|is|diagnosed|incident|type ?2) ?)?(diabetes|diabetic|diab|dm|t2dm?|dm2)"

@@ -42,10 +42,12 @@ YES = ("1", "yes", "y", "true", "t", "positive", "pos", "present")
 NO = ("0", "no", "n", "false", "f", "negative", "neg", "absent")
 _SEXES = {"m": "male", "man": "male", "f": "female", "woman": "female"}
 MAX_CATEGORY_LENGTH = 100
+PRESSURES = r"^(\d{2,3}) ?/ ?(\d{2,3})( ?mm ?hg)?$"
 
 _UNIT = r"%|[a-z\u03bc]+/[a-z]+2?|kg|lbs?|[cm]?m|in|inch|mm ?hg|bpm|y|y(?:ea)?rs?|days?|months?"
 _QUANTITY = (
-    r"^(?<limit>[<>\u2264\u2265]=?)? ?(?<digits>[-+]?(?:\d[\d., ']*)?[.,]?\d(?:e[-+]?\d+)?)"
+    r"^(?<limit>[<>\u2264\u2265]=?)? ?[$\u20ac\u00a3]?"
+    r"(?<digits>[-+]?(?:\d[\d., ']*)?[.,]?\d(?:e[-+]?\d+)?)"
     rf"(?<over>\+)? ?(?<unit>{_UNIT})? ?(?:\(?(?:h|l|hi|lo|high|low)\)?|\*)?$"
 )
 _EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
@@ -92,7 +94,7 @@ def read(spellings: pl.Series, field: Field) -> Reading:
         text = text.replace(_SEXES) if says(field.name, SEX) else text
         missing = is_among(text, BLANKS, field.missing)
         return Reading(text.to_numpy().astype(str), missing * np.uint8(State.MISSING))
-    reading = _numbers(spellings, field)
+    reading = _numbers(part_of(spellings, field), field)
     values, states = reading.values, reading.states
     markers = pl.Series(field.missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
     low, high = field.valid or (-1e30, 1e30)
@@ -102,6 +104,13 @@ def read(spellings: pl.Series, field: Field) -> Reading:
     for marker in markers:
         states[values == marker] = State.MISSING
     return reading
+
+
+def part_of(spellings: pl.Series, field: Field) -> pl.Series:
+    """Return the systolic or diastolic half of `120/80`, if `field` is one; else the whole."""
+    if not field.part:
+        return spellings
+    return tidy(spellings).str.replace(PRESSURES, "$1" if field.part == "systolic" else "$2")
 
 
 def tidy(spellings: pl.Series) -> pl.Series:
@@ -192,7 +201,7 @@ def _floats(text: pl.Series) -> np.ndarray:
 
 
 def _rank(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return what `numpy.unique` does with `return_inverse`; for many floats, three times sooner."""
+    """Return the distinct values and the index of each, as `numpy.unique` does, but sooner."""
     if values.dtype.kind != "f" or len(values) < 1 << 16:
         return np.unique(values, return_inverse=True)
     # Sorting values is much faster than sorting indices, so each index rides in its value's last

@@ -1,4 +1,4 @@
-"""What each column is for and how its cells are read. Saved with a model, so scoring reads alike."""
+"""What each column is for and how its cells are read. It is saved with the model."""
 
 from typing import Literal
 
@@ -25,6 +25,13 @@ class Field:
     date_format: str = ""
     reason: str = ""
     """Why the column has its role."""
+    part: Literal["", "systolic", "diastolic"] = ""
+    """A column of readings such as `120/80` gives two fields, each named for its part."""
+
+    @property
+    def source(self) -> str:
+        """The column's name in the table."""
+        return self.name.removesuffix(f" {self.part}") if self.part else self.name
 
 
 @record

@@ -15,7 +15,7 @@ from diabgpu.options import STRICT, parse
 Spellings = Annotated[tuple[str, ...], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 
 _GUIDE = """\
-# Edit this file and pass it back with --schema. What it leaves out is inferred; options override it.
+# Edit this file and pass it back with --schema. What it omits is inferred; options override it.
 #   positive     the labels that mark a case
 #   role         feature, target, id, group, time, split or ignore
 #   type         number, flag, category, date or text
@@ -48,9 +48,9 @@ class ColumnSettings:
 
     def changes(self) -> dict[str, Any]:
         """Return the attributes of a `Field` that these settings replace, other than its role."""
-        given = {"kind": self.type, "missing": self.missing, "valid": self.valid}
+        given: dict[str, Any] = {"kind": self.type, "missing": self.missing, "valid": self.valid}
         given |= {"decimal": self.decimal, "date_format": self.date_format}
-        changes: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+        changes = {key: value for key, value in given.items() if value is not None}
         if self.unit is not None:
             changes["unit"] = self.unit.lower()
         return changes | ({"valid": None} if self.valid == () else {})
@@ -83,7 +83,7 @@ def schema_text(schema: Schema) -> str:
     import tomli_w
 
     columns: dict[str, dict[str, Any]] = {}
-    for column in schema.fields:
+    for column in (whole for whole in schema.fields if not whole.part):
         entry: dict[str, Any] = {"role": column.role, "type": column.kind}
         if column.role in ("feature", "target"):
             entry["missing"] = column.missing

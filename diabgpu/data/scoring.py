@@ -106,7 +106,10 @@ class Intake:
                 f"not scored: {why} ({batch.place[row]})" for row, why in batch.faults.items()
             ]
             status.scatter(list(batch.faults), causes)
-        return Patients([by_name[n].typed().alias(n) for n in self.ids], table, scorable, status)
+        ids = [by_name[name].typed().alias(name) for name in self.ids]
+        if batch.place.file:  # Parts may disagree on an id's type.
+            ids = [series.cast(pl.String) for series in ids]
+        return Patients(ids, table, scorable, status)
 
     def _judge(self, field: Field, cells: Cells) -> tuple[Column, np.ndarray | None]:
         """Return the column and each row's `Finding`, or None if there is none."""

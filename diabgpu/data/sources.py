@@ -16,6 +16,7 @@ import polars as pl
 
 from diabgpu.data.batch import Batch, Place, Reader, code_frame
 from diabgpu.data.cells import Cells
+from diabgpu.data.delimited import Delimited
 from diabgpu.data.files import EXCEL, PARQUET, File, files_of
 from diabgpu.data.header import column_names
 from diabgpu.data.names import counted, listed, match
@@ -158,12 +159,10 @@ def _open_file(file: File, sheet: str | None) -> Reader:
         if is_parquet or file.suffix in PARQUET:
             frame = pl.scan_parquet(file.whole(), glob=False, hive_partitioning=False)
             return PolarsFrame(frame, file.name, file.path)
-        from diabgpu.data.delimited import Delimited
-
-        return Delimited(_sheet_as_text(file, sheet) if file.suffix in EXCEL else file)
+        return _open_sheet(file, sheet) if file.suffix in EXCEL else Delimited(file)
 
 
-def _sheet_as_text(file: File, sheet: str | None) -> File:
+def _open_sheet(file: File, sheet: str | None) -> Reader:
     """Turn a sheet into CSV, so that titles, units and totals are found as in any text file."""
     import fastexcel
 
@@ -179,7 +178,16 @@ def _sheet_as_text(file: File, sheet: str | None) -> File:
         raise _damaged(file.name, error) from None
     text = io.BytesIO()
     cells.write_csv(text, include_header=False, include_bom=True)
-    return File.of_bytes(f"{file.name} (sheet '{name}')", text.getvalue())
+    others = [other for other in book.sheet_names if other != name]
+    if cells.width < 2 and others:
+        raise InputError(
+            f"The sheet '{name}' of {file.name} holds no table. Name one of {listed(others)} "
+            "with --sheet."
+        )
+    reader = Delimited(File.of_bytes(file.name, text.getvalue()))
+    if others and not sheet:
+        reader.notes.append(f"{file.name}: read the sheet '{name}', not {listed(others)}")
+    return reader
 
 
 def _partition(file: File) -> dict[str, str]:

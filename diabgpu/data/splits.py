@@ -146,5 +146,5 @@ def _deal(
                 part_of[members] = draw(len(members), np.array([size - n_cases, n_cases]))
         parts = part_of[units]
     for rows, content in ((alone & positive, [0, 1]), (alone & ~positive, [1, 0])):
-        parts[rows] = draw(np.count_nonzero(rows), np.array(content))
+        parts[rows] = draw(int(np.count_nonzero(rows)), np.array(content))
     return parts

@@ -8,9 +8,9 @@ import numpy as np
 
 from diabgpu.data.cells import Cells, across_columns
 from diabgpu.data.extract import Extract
-from diabgpu.data.infer import Sample, infer_field
+from diabgpu.data.infer import Sample, holds_pressures, infer_field, pressure_fields
 from diabgpu.data.labels import find_target, map_labels
-from diabgpu.data.names import listed, match, require
+from diabgpu.data.names import PATIENT_ID, listed, match, require, says
 from diabgpu.data.parse import BLANKS, decimal_marks, is_among, tidy
 from diabgpu.data.schema import Field, Role, Schema
 from diabgpu.data.schema_file import ColumnSettings, read_schema_file
@@ -75,15 +75,21 @@ def survey(source: Any, options: ReadOptions, on_gpu: bool = False) -> Survey:
     for name in reader.names:
         entry, field = settings.get(name, ColumnSettings()), Field(name, kind="text")
         if name in samples:
-            start = Field(name, **{"decimal": marks[name]} | entry.changes())
+            start = replace(Field(name, decimal=marks[name]), **entry.changes())
             field = replace(infer_field(start, samples[name], entry.type), **entry.changes())
         if name in roles:
             field = replace(field, role=roles[name][0], reason=roles[name][1])
         if field.role == "feature" and field.kind in ("date", "text"):
             field = replace(field, kind="category")
-        fields[name] = field
+        if name not in roles and entry.type is None and holds_pressures(field, samples[name]):
+            for part in pressure_fields(name, samples[name]):
+                fields[part.name], extract.columns[part.name] = part, extract.columns[name]
+        else:
+            fields[name] = field
     taken = [name for name, (role, _) in roles.items() if role != "feature"]
-    open_samples = {name: sample for name, sample in samples.items() if name not in taken}
+    open_samples = {
+        name: sample for name, sample in samples.items() if name in fields.keys() - taken
+    }
     positive = file.positive if options.positive is None else (options.positive,)
     return Survey(extract, fields, open_samples, positive, test_rows)
 
@@ -109,7 +115,7 @@ def survey_as(source: Any, options: ReadOptions, schema: Schema, on_gpu: bool = 
     bound = bind(list(fields.values()), reader.names)
     extra = [require(name, reader.names, "--subgroup") for name in options.subgroup]
     bound |= {name: name for name in extra if name not in bound.values()}
-    extract = Extract(reader, list(bound.values()), on_gpu)
+    extract = Extract(reader, list(dict.fromkeys(bound.values())), on_gpu)
     extract.columns = {name: extract.columns[found] for name, found in bound.items()}
     absent = {name for name in fields if name not in bound or fields[name].role == "split"}
     fields |= {name: replace(fields[name], role="ignore") for name in absent}
@@ -118,8 +124,8 @@ def survey_as(source: Any, options: ReadOptions, schema: Schema, on_gpu: bool = 
 
 def bind(fields: Sequence[Field], names: Sequence[str]) -> dict[str, str]:
     """Return the column of each field that is in use. Only a feature has to be there."""
-    found = {f.name: match(f.name, names) for f in fields if f.role not in ("ignore", "split")}
-    if lacking := [f.name for f in fields if f.role == "feature" and not found[f.name]]:
+    found = {f.name: match(f.source, names) for f in fields if f.role not in ("ignore", "split")}
+    if lacking := {f.source: 0 for f in fields if f.role == "feature" and not found[f.name]}:
         others = [name for name in names if name not in found.values()]
         raise InputError(
             f"The table lacks {listed(lacking)}, which the model needs. Add or rename "
@@ -159,7 +165,9 @@ def _given_roles(
         for name in (require(typed, names, flag) for typed in given if typed):
             if (earlier := flagged.setdefault(name, flag)) != flag and flag != "--group":
                 raise InputError(f"'{name}' is named by both {earlier} and {flag}. Choose one.")
-            roles[name] = role, f"named by {flag}"
+            # Dropping a patient's id must not let their visits fall on both sides of a split.
+            is_patient = role == "ignore" and says(name, PATIENT_ID)
+            roles[name] = "id" if is_patient else role, f"named by {flag}"
     holders = {role: [name for name in roles if roles[name][0] == role] for role in _SINGLE}
     for role, found in holders.items():
         if len(found) > 1:

@@ -99,7 +99,7 @@ def is_coincidence(table: Table, units: np.ndarray) -> bool:
     keys = row_keys(shuffled)
     keys.sort()
     equal = np.concatenate(([False], keys[1:] == keys[:-1], [False]))
-    return np.count_nonzero(equal[1:] | equal[:-1]) > 0.5 * len(keys)
+    return bool(np.count_nonzero(equal[1:] | equal[:-1]) > 0.5 * len(keys))
 
 
 def _largest(units: np.ndarray) -> int:

@@ -4,6 +4,7 @@ import gzip
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -26,9 +27,8 @@ def write_batches(batches: Iterator[pl.DataFrame], path: Path) -> None:
     if name.endswith(".parquet"):
         _write_parquet(batches, path)
         return
-    with (
-        gzip.open(path, "wb", compresslevel=1) if name.endswith(".gz") else path.open("wb") as file
-    ):
+    file: Any = gzip.GzipFile(path, "wb", 1) if name.endswith(".gz") else path.open("wb")
+    with file:
         for index, batch in enumerate(batches):
             header = pl.DataFrame({"name": batch.columns}).select(_as_text(pl.all()))["name"]
             safe = batch.with_columns(_as_text(pl.col(pl.String)))
