@@ -1,5 +1,6 @@
 """Tables that describe the cohort. One counting pass over each column serves all but one."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -59,6 +60,9 @@ def means(columns: Sequence[Counted]) -> Iterator[Row]:
                 if _varies(counts):
                     mean, spread = moments(column.levels, counts)
                     spread *= (counts.sum() / (counts.sum() - 1)) ** 0.5
+                    # More digits would give away the number of values, and so of missing ones.
+                    digits = 2 - math.floor(math.log10(spread))
+                    mean, spread = round(mean, digits), round(spread, digits)
                 row[f"{outcome}_mean"], row[f"{outcome}_sd"] = mean, spread
             yield row
 
@@ -99,7 +103,7 @@ def missingness(columns: Sequence[Counted]) -> Iterator[Row]:
 
 
 def histograms(columns: Sequence[Counted]) -> Iterator[Row]:
-    """Bin each continuous column by outcome, within the bands of `characteristics`."""
+    """Bin each continuous column by outcome, so as to reveal nothing beside `characteristics`."""
     for column in columns:
         if column.is_continuous and not is_small((filled := column.filled()).sum(axis=1)).any():
             grid, bands = _grid(column.levels, column.present), column.cuts()
@@ -183,11 +187,8 @@ def _grid(values: np.ndarray, counts: np.ndarray) -> list[float]:
 def _bins(
     values: np.ndarray, counts: np.ndarray, grid: list[float], kept: list[float]
 ) -> Iterator[Row]:
-    """Yield safe bins on `grid`. The two end bins also hold whatever lies beyond it."""
-    cuts = safe_cuts(values, counts[None], grid[1:-1], kept)
+    """Yield bins on `grid` that are safe beside the cuts `kept`. The end bins hold all beyond."""
+    cuts = [cut for cut in safe_cuts(values, counts[None], grid[1:-1], kept) if cut in grid[1:-1]]
     totals = np.bincount(np.searchsorted(cuts, values, "right"), counts, len(cuts) + 1)
-    step = grid[1] - grid[0]
-    low = cuts[0] - step if cuts and cuts[0] <= grid[0] else grid[0]
-    high = cuts[-1] + step if cuts and cuts[-1] >= grid[-1] else grid[-1]
-    for (start, end), rows in zip(pairwise([low, *cuts, high]), totals, strict=True):
-        yield {"low": start, "high": end, "rows": int(rows)}
+    for (low, high), rows in zip(pairwise([grid[0], *cuts, grid[-1]]), totals, strict=True):
+        yield {"low": low, "high": high, "rows": int(rows)}

@@ -1,5 +1,6 @@
 """Numbers and findings in words, shared by the page and the terminal."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -94,7 +95,10 @@ class PerThousand:
         scale, found = 1000 / sum(confusion.values()), confusion["true_positives"]
         cases = scale * (found + confusion["false_negatives"])
         parts = cases, scale * found, scale * confusion["false_positives"]
-        return cls(*(round(part, 0 if cases >= 10 else 1) for part in parts))
+        # Decimals are added rather than say that no one is missed when someone is.
+        least = min(scale * count for count in confusion.values() if count)
+        digits = max(cases < 10, -math.floor(math.log10(least)))
+        return cls(*(round(part, digits) for part in parts))
 
     @property
     def missed(self) -> float:
@@ -202,5 +206,5 @@ def headline(summary: Summary) -> str:
     """Name the model, and say what it is."""
     name = summary["selected"]
     if not summary["validation"]:
-        return f"Tested on new data: {name}."
+        return f"Evaluated, with nothing refitted: {name}."
     return f"Chosen by cross-validation: {name}, {summary['candidates'][name]['description']}."

@@ -64,7 +64,7 @@ def test_descriptions_agree_with_the_table(tables, cohort):
     cases = cohort.filter(diabetes=1)
     (means,) = pick(tables["means"], column="age")
     assert (means["cases_mean"], means["cases_sd"]) == pytest.approx(
-        (cases["age"].mean(), cases["age"].std())
+        (cases["age"].mean(), cases["age"].std()), abs=0.05
     )
     (obese,) = pick(tables["characteristics"], group="30 or more (obese)")
     assert obese["cases"] == len(cases.filter(pl.col("bmi") >= 30))
@@ -104,7 +104,8 @@ def test_explanations_find_the_planted_risk(tables):
             (1960, 2157, 165, 20721),
             "85 are cases. The model flags 164: it finds 78 of the cases, misses 7",
         ),
-        ((27, 900, 3, 99070), "0.3 are cases. The model flags 9.3"),
+        ((27, 900, 3, 99070), "0.3 are cases. The model flags 9.27"),
+        ((8474, 56789, 26, 34711), "finds 84.7 of the cases, misses 0.3"),
     ],
 )
 def test_figures_per_thousand_add_up(counts, words):
