@@ -32,20 +32,15 @@ class Clustering:
     elbow: int
 
     def membership(self, cleaned: Features) -> Feature:
-        """Return the nearest centre of each row, one-hot. Distances are sums of look-ups."""
+        """Return the nearest centre of each row, one-hot."""
         xp = namespace(cleaned.blocks[0].codes)
-        edges = np.cumsum([len(block.names) for block in cleaned.blocks])[:-1]
-        parts = map(xp.asarray, np.split(self.centres, edges, axis=1))
-        distances = [
-            ((block.table.clip(-_REACH, _REACH)[:, None] - part) ** 2).sum(axis=2)
-            for block, part in zip(cleaned.blocks, parts, strict=True)
-        ]
-        codes = xp.empty(len(cleaned), xp.uint8)
+        centres, codes = xp.asarray(self.centres), xp.empty(len(cleaned), xp.uint8)
         for rows in batches(0, len(cleaned), xp):
-            total = look_up(distances[0], cleaned.blocks[0].codes[rows])
-            for distance, block in zip(distances[1:], cleaned.blocks[1:], strict=True):
-                total += look_up(distance, block.codes[rows])
-            codes[rows] = total.argmin(axis=1)
+            points = xp.hstack(
+                [look_up(block.table, block.codes[rows]) for block in cleaned.blocks]
+            )
+            closeness = points.clip(-_REACH, _REACH) @ centres.T - (centres**2).sum(axis=1) / 2
+            codes[rows] = closeness.argmax(axis=1)
         names = tuple(f"{SOURCE}={number + 1}" for number in range(len(self.centres)))
         return Feature(xp.eye(len(names)), codes, SOURCE, names)
 

@@ -98,6 +98,11 @@ def test_lightgbm_reads_every_tree_count_off_one_fit(training, held):
         np.testing.assert_allclose(row, oracle.predict(held.dense(), raw_score=True), atol=1e-5)
 
 
+def test_trees_explain_an_empty_batch(training, held):
+    found = fit("random_forest", training).explain(held.take(slice(0)))
+    assert found.values.shape == (0, len(held.names))
+
+
 def test_a_stored_booster_holds_no_columns_extreme(training):
     highest = str(float(training.features.dense()[:, 0].max()))[:8]
     assert highest.encode() not in fit("lightgbm", training).model

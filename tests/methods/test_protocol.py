@@ -10,7 +10,7 @@ from diabgpu.device import Device
 from diabgpu.errors import InputError
 from diabgpu.options import ClusterOptions, parse
 from diabgpu.progress import Progress
-from diabgpu.recipe import Candidate, Recipe
+from diabgpu.recipe import Candidate, Classify, Recipe
 from diabgpu.records import digest
 from diabgpu.stages.classify.base import LEARNERS, list_settings
 from diabgpu.stages.select.base import SELECTORS
@@ -163,6 +163,13 @@ def test_draws_are_whole_fits_with_all_their_tree_counts():
     drawn = list_settings(spec, 0)
     assert len(drawn) == 2 * len({(s["max_depth"], s["subsample"]) for s in drawn}) == 6
     assert list_settings(spec, 0) == drawn != list_settings(spec, 1)
+
+
+def test_a_huge_grid_can_be_drawn_from_but_not_searched_whole():
+    grid = {key: [*range(1, 101)] for key in ("max_depth", "gamma", "reg_alpha", "reg_lambda")}
+    assert len(list_settings(Classify(model="xgboost", grid=grid, draws=7), 0)) == 7
+    with pytest.raises(InputError, match=r"100,000,000 fits.*classify\.draws"):
+        list_settings(Classify(model="xgboost", grid=grid), 0)
 
 
 def test_screening_on_a_sample_rescores_every_fold_with_all_rows(clinic, fits):

@@ -1,5 +1,6 @@
 """What every classifier offers, and the table of those that a recipe can name."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -13,6 +14,8 @@ from diabgpu.options import parse
 from diabgpu.recipe import Classify, Setting
 from diabgpu.stages.features import Features
 from diabgpu.stages.prepare import Training
+
+MAX_FITS = 5000
 
 
 @dataclass(frozen=True)
@@ -139,18 +142,28 @@ def list_settings(spec: Classify, seed: int) -> tuple[Setting, ...]:
     if spec.screen_rows and not spec.keep:
         raise InputError("classify.screen_rows needs classify.keep, the settings to go on with.")
     kind = LEARNERS[spec.model]
-    settings = [
-        dict(zip(grid, values, strict=True))
+    grids = [
+        {key: value if isinstance(value, list | tuple) else [value] for key, value in grid.items()}
         for grid in ([spec.grid] if isinstance(spec.grid, dict) else spec.grid)
-        for values in product(*(v if isinstance(v, list | tuple) else [v] for v in grid.values()))
     ]
-    if not settings:
-        raise InputError(f"classify.grid of {spec.model}: a list of values is empty.")
-    families = list(dict.fromkeys(map(kind.family, settings)))
-    drawn = {
-        families[i] for i in np.random.default_rng(seed).permutation(len(families))[: spec.draws]
-    }
-    # Values are checked one by one, so each need be checked only once, drawn or not.
-    for item in {repr(item): item for setting in settings for item in setting.items()}.values():
-        kind.check(dict([item]))
-    return tuple(setting for setting in settings if kind.family(setting) in drawn)
+    for key, values in (item for grid in grids for item in grid.items()):
+        if not values:
+            raise InputError(f"classify.grid of {spec.model}: the list for '{key}' is empty.")
+        for value in values:
+            kind.check({key: value})
+
+    # Fits are drawn by number, so a grid that is only drawn from may be of any size.
+    shapes = [[len(v) for key, v in grid.items() if key != kind.path] for grid in grids]
+    starts = np.cumsum([0, *map(math.prod, shapes)])
+    if (n_fits := min(spec.draws or starts[-1], starts[-1])) > MAX_FITS:
+        raise InputError(
+            f"classify.grid of {spec.model} asks for {n_fits:,} fits in each fold, and the limit "
+            f"is {MAX_FITS:,}. Shorten its lists, or set classify.draws."
+        )
+    settings = []
+    for number in np.sort(np.random.default_rng(seed).choice(starts[-1], n_fits, replace=False)):
+        index = np.searchsorted(starts, number, side="right") - 1
+        places = iter(np.unravel_index(number - starts[index], shapes[index]))
+        axes = (v if key == kind.path else [v[next(places)]] for key, v in grids[index].items())
+        settings += [dict(zip(grids[index], values, strict=True)) for values in product(*axes)]
+    return tuple(settings)

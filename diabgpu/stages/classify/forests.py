@@ -20,8 +20,6 @@ from diabgpu.stages.prepare import Training
 MAX_ROWS = 100_000
 BOOSTED_ROWS = 25_000
 """These boosters sort every column at every split. XGBoost and LightGBM are for more rows."""
-_LESS_THAN = 2
-"""Treelite's code for a strict comparison."""
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
@@ -76,14 +74,11 @@ def _forest(fitted: Any, matrix: Array, _: Array) -> Trees:
 
 
 def from_treelite(forest: Any) -> Trees:
-    """Convert a forest whose leaves hold both classes' probabilities, as cuML's do."""
+    """Convert a forest like cuML's: splits test `<=`, and leaves hold both probabilities."""
     trees = []
     for index in range(forest.num_tree):
         field = forest.get_tree_accessor(index).get_field
         left, threshold = field("cleft"), field("threshold").astype(float)
-        threshold = np.where(
-            field("cmp") == _LESS_THAN, np.nextafter(threshold, -np.inf), threshold
-        )
         values = np.zeros(len(left))
         values[left < 0] = field("leaf_vector")[field("leaf_vector_begin")[left < 0] + 1]
         structure = left, field("cright"), field("split_index"), threshold

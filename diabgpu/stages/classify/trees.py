@@ -32,7 +32,7 @@ class Nodes:
 
     def text(self) -> str:
         """LightGBM numbers splits and leaves apart, and writes leaf i as ~i."""
-        leaf = self.left < 0
+        leaf: np.ndarray = self.left < 0
         split = ~leaf
         number = np.where(leaf, -np.cumsum(leaf), np.cumsum(split) - 1)
         fields = {
