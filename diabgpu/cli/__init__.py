@@ -11,15 +11,18 @@ from diabgpu.cli.doctor import doctor
 from diabgpu.cli.evaluate import evaluate
 from diabgpu.cli.inspect import inspect
 from diabgpu.cli.predict import predict
+from diabgpu.cli.registry import registry
 from diabgpu.cli.report import report
+from diabgpu.cli.retrain import retrain
 from diabgpu.cli.submit import submit
 from diabgpu.cli.synth import synth
 from diabgpu.cli.train import train
 from diabgpu.errors import DiabgpuError, InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for verb in (train, predict, evaluate, inspect, synth, report, submit, doctor):
+for verb in (train, predict, evaluate, inspect, synth, report, retrain, submit, doctor):
     app.command()(verb)
+app.add_typer(registry)
 
 _BAD_PATHS = (
     FileNotFoundError,
