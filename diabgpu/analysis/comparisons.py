@@ -7,6 +7,7 @@ import numpy as np
 from diabgpu.analysis.held_out import HeldOut
 from diabgpu.metrics.compare import corrected_t_test, holm, wilcoxon
 from diabgpu.metrics.intervals import auc_difference
+from diabgpu.metrics.performance import roc_auc
 from diabgpu.validation.results import Evaluation
 
 
@@ -25,8 +26,12 @@ def compare_candidates(evaluation: Evaluation, held_out: HeldOut) -> list[dict[s
         for name, result in evaluation.candidates.items()
         if result.cv
     }
+    # Candidates that differ only in their threshold would repeat a test, and weaken all the others.
+    distinct: dict[tuple[bytes, float | None], str] = {}
+    for name in (evaluation.selected, *folds):
+        distinct.setdefault((folds[name].tobytes(), roc_auc(held_out.samples[name].tally)), name)
     rows = []
-    for name, reference in _pairs(evaluation):
+    for name, reference in _pairs(evaluation, list(distinct.values())):
         auc = auc_difference(held_out.samples[name], held_out.samples[reference])
         gaps = folds[name] - folds[reference]
         defined = not np.isnan(gaps).any()
@@ -46,16 +51,16 @@ def compare_candidates(evaluation: Evaluation, held_out: HeldOut) -> list[dict[s
     return _adjusted(rows)
 
 
-def _pairs(evaluation: Evaluation) -> list[tuple[str, str]]:
+def _pairs(evaluation: Evaluation, names: list[str]) -> list[tuple[str, str]]:
     """Pair the chosen model with every other, and each with the first that has its classifier.
 
     The second kind of pair differs only in the stages before the classifier, so it says whether
     enrichment, selection or resampling helped.
     """
     chosen, first_of_kind = evaluation.selected, dict[str, str]()
-    pairs = [(chosen, name) for name in evaluation.candidates if name != chosen]
+    pairs = [(chosen, name) for name in names if name != chosen]
     for name, result in evaluation.candidates.items():
-        if result.candidate:
+        if result.candidate and name in names:
             first = first_of_kind.setdefault(result.candidate.classify.model, name)
             if name != first and chosen not in (name, first):
                 pairs.append((name, first))

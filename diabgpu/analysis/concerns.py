@@ -21,7 +21,7 @@ def find_concerns(summary: dict[str, Any]) -> Iterator[str]:
             f"The test rows hold only {rarer} {kind}, so every figure is uncertain. "
             f"A sound validation has at least {FEW_EVENTS}."
         )
-    if data["group"] and not data["intervals_by_group"]:
+    if data["group"] and data["intervals_by"] != "group":
         yield (
             f"The test rows come from only a few values of '{data['group']}', so the intervals "
             "treat rows as independent. They do not show how other such groups would differ."

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from diabgpu.data.units import find_units
 from diabgpu.metrics.intervals import flag_intervals, score_intervals
 from diabgpu.metrics.performance import Confusion, performance, undefined_reasons
 from diabgpu.metrics.reliability import calibration_intercept, calibration_slope, mean_risk
@@ -22,22 +23,20 @@ class HeldOut:
 
     labels: np.ndarray
     patients: np.ndarray | None
+    unit: str
+    """What intervals take to be independent: `group`, `equal rows` or `row`."""
     samples: dict[str, Sample]
 
     @classmethod
     def of(cls, evaluation: Evaluation, names: list[str]) -> Self:
-        cohort, patients = evaluation.cohort, None
-        labels = cohort.labels[evaluation.test_rows]
-        if cohort.groups is not None:
-            groups = cohort.groups[evaluation.test_rows]
-            is_tested = np.zeros(int(groups.max()) + 1, bool)
-            is_tested[groups] = True
-            if np.count_nonzero(is_tested) >= MIN_GROUPS:
-                patients = (np.cumsum(is_tested, dtype=np.int32) - 1)[groups]
-        raws = {name: evaluation.candidates[name].test.raw for name in names}
-        return cls(
-            labels, patients, {n: Sample.of(raw, labels, patients) for n, raw in raws.items()}
-        )
+        cohort, rows = evaluation.cohort, evaluation.test_rows
+        labels = cohort.labels[rows]
+        unit, patients = "group", None if cohort.groups is None else _renumber(cohort.groups[rows])
+        # Copies of a row are one piece of evidence, as they are when the rows are split.
+        if patients is None and (copies := find_units(cohort.table.take(rows), None)) is not None:
+            unit, patients = "equal rows", _renumber(copies)
+        samples = {n: Sample.of(evaluation.candidates[n].test.raw, labels, patients) for n in names}
+        return cls(labels, patients, "row" if patients is None else unit, samples)
 
     def measure(self, name: str, result: CandidateResult) -> dict[str, Any]:
         """Return a candidate's test figures, as metrics.json holds them."""
@@ -61,3 +60,11 @@ class HeldOut:
             "calibration": calibration,
             "referred": None if refer is None else float(refer.mean()),
         }
+
+
+def _renumber(groups: np.ndarray) -> np.ndarray | None:
+    """Number the groups from 0 with no gaps, unless they are too few to give an interval."""
+    is_used = np.zeros(int(groups.max()) + 1, bool)
+    is_used[groups] = True
+    numbers = np.cumsum(is_used, dtype=np.int32) - 1
+    return numbers[groups] if numbers[-1] + 1 >= MIN_GROUPS else None

@@ -88,7 +88,7 @@ def _data(evaluation: Evaluation, held_out: HeldOut) -> dict[str, Any]:
         "test_rows": len(held_out.labels),
         "test_positives": int(np.count_nonzero(held_out.labels)),
         "group": None if cohort.groups is None else next(iter(schema.named("group")), "patient"),
-        "intervals_by_group": held_out.patients is not None,
+        "intervals_by": held_out.unit,
         "decisions": cohort.decisions,
     }
 

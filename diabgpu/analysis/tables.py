@@ -14,7 +14,6 @@ from diabgpu.analysis.groups import Counted
 from diabgpu.analysis.held_out import HeldOut
 from diabgpu.analysis.saved import save_tables
 from diabgpu.analysis.subgroups import subgroup_rows
-from diabgpu.analysis.summary import summarise
 from diabgpu.data.table import Column, Table
 from diabgpu.records import encode
 from diabgpu.validation.results import Evaluation
@@ -30,11 +29,8 @@ LEADING_COLUMNS = 4
 Tables = dict[str, Iterable[Row]]
 
 
-def write_tables(
-    evaluation: Evaluation, folder: Path, summary: dict[str, Any] | None = None
-) -> None:
+def write_tables(evaluation: Evaluation, folder: Path, summary: dict[str, Any]) -> None:
     """Write `folder`/tables. Beyond counting passes, the cost does not depend on the rows."""
-    summary = summary or summarise(evaluation)
     to_correlate = _draw(evaluation, CORRELATED_ROWS)
     to_explain = _draw(evaluation, _affordable_rows(evaluation))
     explained = _explanations(evaluation, to_explain)

@@ -93,7 +93,7 @@ def precision_recall(summary: Summary, rows: list[Row]) -> Chart:
     return Chart("Precision and recall", *axes, series)
 
 
-def calibration(summary: Summary, rows: list[Row], **size: int) -> Chart:
+def calibration(summary: Summary, rows: list[Row], size: tuple[int, int] = (330, 290)) -> Chart:
     own = by(rows, "candidate").get(summary["selected"], [])
     top = max((max(row["high"], row["mean_risk"]) for row in own), default=1)
     series = [_DIAGONAL]
@@ -104,7 +104,7 @@ def calibration(summary: Summary, rows: list[Row], **size: int) -> Chart:
     series += _lines(summary, rows, "mean_risk", "case_share")
     series.append(Series("dots", _points(own, "mean_risk", "case_share"), "chosen"))
     axes = _shares("Stated risk", top), _shares("Share who were cases", top)
-    return Chart("Calibration", *axes, series, **size)
+    return Chart("Calibration", *axes, series, *size)
 
 
 def trade_off(summary: Summary, rows: list[Row]) -> Chart:

@@ -148,7 +148,7 @@ def margins(summary: Summary) -> list[dict[str, Any]]:
     """Return the comparisons of the chosen model with the baseline and with its closest rival."""
     chosen = summary["selected"]
     pairs = {p["reference"]: p for p in summary["comparisons"] if p["candidate"] == chosen}
-    rivals = [name for name in ranking(summary) if name != chosen]
+    rivals = [name for name in ranking(summary) if name in pairs]
     return [pairs[n] for n in dict.fromkeys([summary["baseline"], *rivals[:1]]) if n in pairs]
 
 

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from sklearn.metrics import recall_score, roc_auc_score
 
+import diabgpu
 from diabgpu.analysis.concerns import find_concerns
 from diabgpu.report.wording import PerThousand
 
@@ -24,7 +25,7 @@ def test_the_headline_figures_are_those_of_the_test_rows(run, tested):
     assert chosen["test"]["roc_auc"] == pytest.approx(roc_auc_score(tested.diabetes, tested.risk))
     assert chosen["confusion"]["true_positives"] == (tested.diabetes * tested.flag).sum()
     assert chosen["calibration"]["mean_risk"] == pytest.approx(tested.risk.mean(), abs=1e-5)
-    assert run.metrics["data"]["intervals_by_group"]
+    assert run.metrics["data"]["intervals_by"] == "group"
 
 
 def test_the_paired_difference_is_that_of_the_leaderboard(run):
@@ -127,3 +128,11 @@ def test_a_poor_figure_raises_one_concern(run, part, change, words):
     changed = run.metrics | {"candidates": {run.selected: chosen | {part: chosen[part] | change}}}
     (concern,) = set(find_concerns(changed)) - set(find_concerns(run.metrics))
     assert words in concern
+
+
+def test_copies_of_rows_do_not_narrow_an_interval(run, cohort):
+    once = cohort.head(1000).drop("patient_id", "part")
+    found = [diabgpu.evaluate(run.path, rows).metrics for rows in (once, pl.concat([once] * 4))]
+    alone, copied = (metrics["candidates"][run.selected]["test_interval"] for metrics in found)
+    for metric in ("roc_auc", "sensitivity", "brier"):
+        assert copied[metric] == pytest.approx(alone[metric], abs=1e-3)

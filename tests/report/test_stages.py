@@ -10,7 +10,7 @@ RECIPE = """
 validation = { folds = 2, repeats = 1 }
 
 [defaults]
-select = { method = "mutual_information", keep = 3 }
+select = { method = "mutual_information", keep = 3, folds = 1 }
 cluster = { max_clusters = 3 }
 
 [candidates.first]
