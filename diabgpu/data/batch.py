@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 import polars as pl
 
 from diabgpu.data.cells import Cells, across_columns
+
+Mode = Literal["verbatim", "cpu", "gpu"]
+"""How text is parsed: all as typed, as ids must be; with plain numbers as numbers; or by cuDF."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Reader(Protocol):
     def notes(self) -> list[str]:
         """What was skipped or assumed. It grows as batches are read."""
 
-    def batches(self, names: Sequence[str], on_gpu: bool) -> Iterator[Batch]: ...
+    def batches(self, names: Sequence[str], mode: Mode) -> Iterator[Batch]: ...
 
 
 def code_frame(frame: pl.DataFrame, names: Sequence[str]) -> list[Cells]:

@@ -13,7 +13,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import polars as pl
 
-from diabgpu.device import thread_budget, to_host
+from diabgpu.device import to_host
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -59,7 +59,7 @@ class Cells:
         else:
             spellings = pl.Series([str(value) for value in values], dtype=pl.String)
         codes = to_host(codes % (len(spellings) + 1))
-        return cls(_plain(spellings).extend_constant(None, 1), narrow(codes, len(spellings)))
+        return cls(_and_null(_plain(spellings)), narrow(codes, len(spellings)))
 
     @classmethod
     def concat(cls, parts: Sequence["Cells"]) -> "Cells":
@@ -91,7 +91,7 @@ class Cells:
     @classmethod
     def _with_null(cls, spellings: pl.Series, codes: pl.Series) -> Self:
         filled = codes.fill_null(len(spellings)) if codes.has_nulls() else codes
-        return cls(spellings.extend_constant(None, 1), narrow(filled.to_numpy(), len(spellings)))
+        return cls(_and_null(spellings), narrow(filled.to_numpy(), len(spellings)))
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -118,17 +118,6 @@ class Cells:
         """Return the column as the source gave it."""
         return self.spellings.gather(self.codes)
 
-    def lean(self) -> Self:
-        """Hold full-precision decimals as numbers, which take a fifth of the memory of text."""
-        text = self.spellings
-        if text.dtype != pl.String or len(text) <= PROBE_ROWS:
-            return self
-        if not text.head(100).str.contains(r"\.\d{4}").any():
-            return self
-        numbers = text.cast(pl.Float64, strict=False)
-        unread = text.filter(numbers.is_null()).drop_nulls()
-        return type(self)(numbers, self.codes) if unread.is_in(["NA", "NULL"]).all() else self
-
 
 def narrow(codes: np.ndarray, largest: int) -> np.ndarray:
     """Return `codes` in the smallest unsigned type that holds `largest`."""
@@ -137,6 +126,10 @@ def narrow(codes: np.ndarray, largest: int) -> np.ndarray:
 
 def count_codes(codes: np.ndarray, size: int) -> np.ndarray:
     """Count each of `size` codes, in slices, because NumPy first widens them to int64."""
+    if codes.dtype == np.uint8 and len(codes) > 16 * CHUNK and codes.flags.c_contiguous:
+        even = len(codes) // 2 * 2  # Two rows at a time.
+        pairs = count_codes(codes[:even].view(np.uint16), 1 << 16).reshape(256, 256)
+        return (pairs.sum(0) + pairs.sum(1))[:size] + np.bincount(codes[even:], minlength=size)
     counts, step = np.zeros(size, np.int64), max(CHUNK, 4 * size)
     for start in range(0, len(codes), step):
         counts += np.bincount(codes[start : start + step], minlength=size)
@@ -147,8 +140,12 @@ def across_columns(work: Callable[[T], U], columns: Iterable[T], n_rows: int) ->
     """Apply `work` to each column, on threads where the columns are long enough to gain."""
     if n_rows < CHUNK:
         return [work(column) for column in columns]
-    with ThreadPoolExecutor(thread_budget()) as pool:
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
         return list(pool.map(work, columns))
+
+
+def _and_null(spellings: pl.Series) -> pl.Series:
+    return spellings.clone().append(spellings.clear(1))
 
 
 def _plain(series: pl.Series) -> pl.Series:
@@ -182,21 +179,21 @@ def _on_grid(series: pl.Series) -> tuple[pl.Series, np.ndarray] | None:
     if not (abs(low) < 1e9 and high - low < min(GRID_STEPS, len(series))):
         return None
     values = series.to_numpy()
+    if values.dtype.kind in "iu":
+        # The narrow type wraps around, and the subtraction wraps back.
+        codes = narrow(values, int(high - low))
+        wrapped = codes - np.int64(low).astype(codes.dtype)
+        return pl.Series(np.arange(low, high + 1), dtype=series.dtype), wrapped
     for scale in (1, 10, 100, 1000):
         first, steps = round(low * scale), round((high - low) * scale) + 2
         if steps > min(GRID_STEPS, len(series)):
             break
-        grid = np.append(np.arange(first, first + steps - 1) / scale, np.nan).astype(
-            values.dtype if values.dtype.kind == "f" else np.float64
-        )
+        grid = np.append(np.arange(first, first + steps - 1) / scale, np.nan).astype(values.dtype)
         codes = np.empty(len(values), np.min_scalar_type(steps - 1))
         for start in range(0, len(values), CHUNK):
             part = values[start : start + CHUNK]
             step = np.fmin(np.rint(part * np.float64(scale) - first), steps - 1).astype(np.intp)
-            if (
-                part.dtype.kind == "f"
-                and not ((grid.take(step, mode="clip") == part) | np.isnan(part)).all()
-            ):
+            if not ((grid.take(step, mode="clip") == part) | np.isnan(part)).all():
                 break
             codes[start : start + CHUNK] = step
         else:

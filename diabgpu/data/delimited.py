@@ -1,44 +1,34 @@
 """Read a text table in blocks, accounting for every line.
 
 Polars pads a short row and lets a stray quote swallow the rows after it, both in silence. So each
-block is checked against its count of lines and separators, and one that fails is mended line by
-line and parsed again. A clean block is parsed once.
+block is checked against its count of lines and separators, and one that fails is mended and parsed
+again. A clean block is parsed once.
 """
 
-import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
 
-from diabgpu.data.batch import Batch, Place, code_frame
+from diabgpu.data.batch import Batch, Mode, Place, code_frame
 from diabgpu.data.cells import Cells
 from diabgpu.data.files import File
 from diabgpu.data.header import find_header
+from diabgpu.data.mend import FOOTER_LINES, MAX_LINES_IN_A_ROW, mend, totals_pattern
 from diabgpu.data.names import counted
 from diabgpu.errors import InputError
 
-BLOCK_CHARACTERS = 1 << 24
+BLOCK_BYTES = 1 << 24
 SAMPLE_BYTES = 1 << 20
 SAMPLE_LINES = 200
-MAX_LINES_IN_A_ROW = 500
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "gb18030", "cp932", "cp949"]
-_SUMMARY = r"(?i)^\W*((grand |sub)?totals?|sum|average|mean)\W*?{separator}"
+MARKERS = ["NA", "NULL", "?"]
 
-
-@dataclass
-class _Mended:
-    """A block in which every row has the right number of cells."""
-
-    text: str
-    lines: np.ndarray
-    """The line of the block on which each row starts."""
-    faults: dict[int, str] = field(default_factory=dict)
-    blank: list[int] = field(default_factory=list)
+Types = Mapping[str, type[pl.DataType]]
 
 
 class Delimited:
@@ -58,77 +48,101 @@ class Delimited:
             raise InputError(f"{file.name} is not a text table. Save it as UTF-8 CSV or Parquet.")
         self.encoding = "utf_8_sig" if guess.encoding == "utf_8" else guess.encoding
         with self._text() as text:
-            lines = list(islice(text, SAMPLE_LINES))
-        if not "".join(lines).strip(' \n\t,;|"'):
+            self.sample = list(islice(text, SAMPLE_LINES))
+            self.is_native = guess.encoding == "utf_8" and text.newlines in ("\n", "\r\n")
+        if not "".join(self.sample).strip(' \n\t,;|"'):
             raise InputError(f"{file.name} is empty. Check the export that made it.")
-        self.header = find_header(lines, file.name)
+        self.header = find_header(self.sample, file.name)
         self.names, self.notes = self.header.names, list(self.header.notes)
-        self.header_line = lines[self.header.n_lines - 1].rstrip("\n")
-        self.summary = _SUMMARY.format(separator=re.escape(self.header.separator))
+        # Looking for markers slows Polars by half, so it is told only of those that the file uses.
+        self.markers = [marker for marker in MARKERS if marker in "".join(self.sample[1:])]
+        if guess.encoding != "utf_8":
+            self.notes.append(f"{file.name}: its text was read as {guess.encoding}")
 
-    def batches(self, names: Sequence[str], on_gpu: bool) -> Iterator[Batch]:
-        line, n_read, blank, undecoded = self.header.n_lines + 1, 0, list[int](), False
-        for text in self._blocks():
-            block = text.encode()
-            n_lines, n_read = _count(block, "\n"), n_read + len(block)
-            progress = min(1.0, n_read / self.file.size)
-            undecoded |= "\ufffd" in text
-            columns = None
-            if not self._has_other_rows(text):
-                columns = self._read_on_gpu(block, n_lines, names) if on_gpu else None
-                columns = columns or self._read_clean(block, n_lines, names)
+    def batches(self, names: Sequence[str], mode: Mode) -> Iterator[Batch]:
+        line, n_read, blank = self.header.n_lines + 1, 0, list[int]()
+        types = {} if mode == "verbatim" else self._number_types()
+        for block in self._blocks():
+            n_lines, n_read = _count(block, "\n") - 1, n_read + len(block)
+            progress, columns = min(1.0, n_read / self.file.size), None
+            if not self._has_other_rows(block):
+                columns = self._read_on_gpu(block, n_lines, names) if mode == "gpu" else None
+                columns = columns or self._read_clean(block, n_lines, names, types)
+                if columns is None and types:
+                    columns = self._read_clean(block, n_lines, names, {})
+                    types = types if columns is None else _still_numbers(types, names, columns)
             if columns is not None:
                 yield Batch(columns, Place(range(line, line + n_lines), "line"), progress)
             else:
-                mended = self._mend(text)
+                mended = mend(text := block[1:].decode(errors="replace"), self.header)
                 blank += [line + offset for offset in mended.blank]
+                if "\ufffd" in text:
+                    self.notes.append(f"{self.file.name}: some bytes after line {line} are no text")
                 if len(mended.lines):
-                    columns = code_frame(self._parse(mended.text.encode()), names)
-                    yield Batch(
-                        columns, Place(mended.lines + line, "line"), progress, mended.faults
-                    )
+                    columns = code_frame(self._parse(f"\n{mended.text}".encode(), {}), names)
+                    place = Place(mended.lines + line, "line")
+                    yield Batch(columns, place, progress, mended.faults)
             line += n_lines
         if blank:
             skipped = counted(len(blank), "blank line")
             self.notes.append(f"{self.file.name}: {skipped} skipped, from line {blank[0]}")
-        if undecoded:
-            self.notes.append(f"{self.file.name}: bytes that are not UTF-8 were read as \ufffd")
 
     def _text(self) -> io.TextIOWrapper:
         return io.TextIOWrapper(self.file.open(), self.encoding, errors="replace")
 
-    def _blocks(self) -> Iterator[str]:
-        with self._text() as stream:
+    def _blocks(self) -> Iterator[bytes]:
+        """Yield whole rows as UTF-8, after a line end, lest Polars take `x^` for zlib."""
+        stream: IO[Any] = self.file.open() if self.is_native else self._text()
+        as_bytes: Any = bytes if self.is_native else str.encode
+        with stream:
             for _ in range(self.header.n_lines):
                 stream.readline()
-            while text := stream.read(BLOCK_CHARACTERS):
-                rest = [stream.readline()]
-                quotes = (text.count('"') if '"' in text else 0) + rest[0].count('"')
-                while quotes % 2 and len(rest) < MAX_LINES_IN_A_ROW:
-                    rest.append(stream.readline())
-                    quotes += rest[-1].count('"')
-                text += "".join(rest)
-                yield text if text.endswith("\n") else text + "\n"
+            while start := as_bytes(stream.read(BLOCK_BYTES)):
+                parts = [b"\n", start, as_bytes(stream.readline())]
+                quotes = (_count(start, '"') if b'"' in start else 0) + parts[-1].count(b'"')
+                while quotes % 2 and len(parts) < MAX_LINES_IN_A_ROW:
+                    parts.append(as_bytes(stream.readline()))
+                    quotes += parts[-1].count(b'"')
+                last = next(part for part in reversed(parts) if part)
+                yield b"".join([*parts, b"\n" * (not last.endswith(b"\n"))])
 
-    def _has_other_rows(self, text: str) -> bool:
+    def _number_types(self) -> Types:
+        """Return the columns whose first rows are plain numbers, which parse faster than text."""
+        separator, types = self.header.separator, dict[str, type[pl.DataType]]()
+        lines = self.sample[self.header.n_lines :]
+        rows = [line.rstrip("\n").split(separator) for line in lines]
+        # Where a file has decimal commas, 1.234 may be a thousand and more.
+        has_commas = re.search(r"\d,\d" if separator != "," else r'"[\d.]+,\d+"', "".join(lines))
+        whole = (row for row in rows if len(row) == len(self.names))
+        for name, cells in zip(self.names, zip(*whole, strict=True), strict=False):
+            text = " ".join(set(cells) - {"", *MARKERS}) + " "
+            if re.fullmatch(r"(-?(0|[1-9]\d{0,17}) )+", text):
+                types[name] = pl.Int64
+            elif not has_commas and re.fullmatch(r"(-?(0|[1-9]\d{0,9})(\.\d+)?(e-\d+)? )+", text):
+                types[name] = pl.Float64
+        return types
+
+    def _has_other_rows(self, block: bytes) -> bool:
         """Look for what has the shape of a row but is none: totals, and the header again."""
-        last_lines = text[-(1 << 14) :].splitlines()[-5:]
-        return any(re.match(self.summary, line) for line in last_lines) or self.header_line in text
+        last_lines = block[-(1 << 14) :].decode(errors="replace").splitlines()[-FOOTER_LINES:]
+        has_totals = any(re.match(totals_pattern(self.header), line) for line in last_lines)
+        return has_totals or self.header.line.encode() in block
 
-    def _parse(self, block: bytes) -> pl.DataFrame:
+    def _parse(self, block: bytes, types: Types) -> pl.DataFrame:
         return pl.read_csv(
-            # Polars takes a block that happens to start like a zlib stream for one.
-            b"\n" + block,
+            block,
             skip_lines=1,
             has_header=False,
             separator=self.header.separator,
-            schema=dict.fromkeys(self.names, pl.String),
-            null_values="",
+            schema={name: types.get(name, pl.String) for name in self.names},
+            null_values=[""] * (b'"' in block) + (self.markers if types else []) or None,
         )
 
-    def _read_clean(self, block: bytes, n_lines: int, names: Sequence[str]) -> list[Cells] | None:
+    def _read_clean(
+        self, block: bytes, n_lines: int, names: Sequence[str], types: Types
+    ) -> list[Cells] | None:
         try:
-            frame = self._parse(block)
+            frame = self._parse(block, types)
         except pl.exceptions.PolarsError:
             return None
         if len(frame) != n_lines:
@@ -138,10 +152,10 @@ class Delimited:
             separator = self.header.separator
             between = _count(block, separator)
             if b'"' in block:
-                inside = pl.all().str.count_matches(separator, literal=True).sum()
-                between -= sum(frame.select(inside).row(0))
-            blank = frame.select(pl.all_horizontal(pl.all().is_null()).any()).item()
-            if blank or between != n_lines * (len(self.names) - 1):
+                inside = pl.col(pl.String).str.count_matches(separator, literal=True).sum()
+                between -= sum(sum(row) for row in frame.select(inside).rows())
+            has_blank = frame.select(pl.all_horizontal(pl.all().is_null()).any()).item()
+            if has_blank or between != n_lines * (len(self.names) - 1):
                 return None
         return code_frame(frame, names)
 
@@ -150,10 +164,11 @@ class Delimited:
         import cudf
 
         separator = self.header.separator
-        if b'"' in block or _count(block, separator) != n_lines * (len(self.names) - 1):
+        n_between = n_lines * (len(self.names) - 1)
+        if b'"' in block or not block.isascii() or _count(block, separator) != n_between:
             return None
         frame = cudf.read_csv(
-            io.BytesIO(block),
+            io.BytesIO(block[1:].replace(b"\r\n", b"\n")),
             sep=separator,
             header=None,
             names=self.names,
@@ -165,68 +180,15 @@ class Delimited:
             return None
         return [Cells.of_factorized(frame[name]) for name in names]
 
-    def _mend(self, text: str) -> _Mended:
-        """Rewrite the odd lines of a block. A malformed row keeps its place and its first cell."""
-        separator, width = self.header.separator, len(self.names)
-        lines = text.split("\n")[:-1]
-        mark = re.escape(separator) if separator != "\t" else r"\t"
-        series = pl.Series(lines, dtype=pl.String)
-        unquoted = series.str.replace_all(rf'(^|{mark})"([^"]|"")*"', "${1}\0")
-        odd = (
-            (unquoted.str.count_matches(separator, literal=True) != width - 1)
-            | unquoted.str.contains(rf'"|\x00[^{mark}]')
-            | ~series.str.contains(rf'[^\s"{mark}]')
-            | series.str.contains(self.summary)
-            | series.str.contains(self.header_line, literal=True)
-        )
-        kept, causes, blank = np.ones(len(lines), bool), {}, []
-        for at in odd.arg_true().to_list():
-            if not kept[at]:
-                continue
-            cells, n_lines = self._record(lines, at)
-            kept[at + 1 : at + n_lines] = False
-            if cells is not None and not "".join(cells).strip(" \t\x1a\0`"):
-                kept[at] = False
-                blank.append(at)
-                continue
-            if cause := self._fault(cells, lines[at], len(lines) - at):
-                causes[at], cells = cause, (cells or lines[at].split(separator))[:1]
-            cells = ((cells or []) + [""] * width)[:width]
-            lines[at] = separator.join('"' + cell.replace('"', '""') + '"' for cell in cells)
-        starts = np.flatnonzero(kept)
-        faults = {int(np.searchsorted(starts, at)): cause for at, cause in causes.items()}
-        return _Mended("\n".join(lines[at] for at in starts.tolist()) + "\n", starts, faults, blank)
 
-    def _record(self, lines: list[str], at: int) -> tuple[list[str] | None, int]:
-        """Return the cells of the row that starts at line `at`, and how many lines it takes."""
-        separator = self.header.separator
-        following = (lines[i] + "\n" for i in range(at, min(at + MAX_LINES_IN_A_ROW, len(lines))))
-        reader = csv.reader(following, delimiter=separator, skipinitialspace=True)
-        try:
-            cells = next(reader)
-        except csv.Error:
-            return None, 1
-        taken = lines[at : at + reader.line_num]
-        if len(taken) == 1 and not (cells and cells[-1].endswith("\n")):
-            return cells, 1
-        # A note may hold line breaks, but a quote that spans two whole rows is a stray one.
-        whole = sum(line.count(separator) >= len(self.names) - 1 for line in taken)
-        closed = "".join(taken).count('"') % 2 == 0
-        if closed and whole < 2 and len(cells) == len(self.names):
-            return cells, len(taken)
-        return None, 1
-
-    def _fault(self, cells: list[str] | None, line: str, from_end: int) -> str:
-        if cells is None:
-            return "a quote that is never closed"
-        if [cell.strip("\ufeff ") for cell in cells] == self.header.cells:
-            return "a repeat of the header"
-        if from_end <= 5 and re.match(self.summary, line):
-            return "a row of totals"
-        named = max(i for i, name in enumerate(self.names) if not name.startswith("Unnamed: ")) + 1
-        if len(cells) < named:
-            return "fewer cells than the header"
-        return "more cells than the header" if "".join(cells[len(self.names) :]).strip() else ""
+def _still_numbers(types: Types, names: Sequence[str], columns: Sequence[Cells]) -> Types:
+    """Stop expecting numbers of the columns in which a block has shown something else."""
+    return {
+        name: types[name]
+        for name, cells in zip(names, columns, strict=True)
+        if name in types
+        and cells.spellings.cast(types[name], strict=False).count() == cells.spellings.count()
+    }
 
 
 def _count(block: bytes, character: str) -> int:

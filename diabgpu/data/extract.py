@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from diabgpu.data.batch import Place, Reader
+from diabgpu.data.batch import Mode, Place, Reader
 from diabgpu.data.cells import Cells, across_columns
 from diabgpu.data.cohort import Account, SetAside
 from diabgpu.data.names import counted
@@ -24,7 +24,7 @@ WORKING_COPIES = 2
 class Extract:
     """The named columns of `reader`. Malformed rows are set aside from the start."""
 
-    def __init__(self, reader: Reader, names: Sequence[str], on_gpu: bool = False) -> None:
+    def __init__(self, reader: Reader, names: Sequence[str], mode: Mode = "cpu") -> None:
         self._places: list[Place] = []
         self._set_aside: list[SetAside] = []
         self.kept: np.ndarray | None = None
@@ -32,9 +32,8 @@ class Extract:
         self.n_rows = held = 0
         parts: dict[str, list[Cells]] = {name: [] for name in names}
         faults: dict[str, list[int]] = {}
-        for batch in reader.batches(names, on_gpu):
-            lean = across_columns(Cells.lean, batch.columns, len(batch))
-            for name, cells in zip(names, lean, strict=True):
+        for batch in reader.batches(names, mode):
+            for name, cells in zip(names, batch.columns, strict=True):
                 parts[name].append(cells)
                 held += cells.codes.nbytes + int(cells.spellings.estimated_size())
             for row, cause in batch.faults.items():

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from diabgpu.data.names import listed
 from diabgpu.data.parse import UNKNOWNS
@@ -22,11 +23,18 @@ class Header:
 
     separator: str
     names: list[str]
-    cells: list[str]
+    line: str
     """The header as written."""
     n_lines: int
     """The lines before the first row of data."""
     notes: list[str]
+
+    @cached_property
+    def n_named(self) -> int:
+        """The columns up to the last that has a name. A row need not fill the rest."""
+        return max(
+            (i for i, name in enumerate(self.names, 1) if "Unnamed: " not in name), default=0
+        )
 
 
 def find_header(lines: Sequence[str], file: str) -> Header:
@@ -34,9 +42,11 @@ def find_header(lines: Sequence[str], file: str) -> Header:
     separator = _separator(lines, file)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows = [([cell.strip() for cell in row], reader.line_num) for row in reader]
+    ends = [0, *(line for _, line in rows)]
     rows = [(cells, line) for cells, line in rows if any(cells)]
     at = _header_row([cells for cells, _ in rows])
     cells, n_lines = rows[at]
+    line = "".join(lines[ends[ends.index(n_lines) - 1] : n_lines]).rstrip("\n")
     below = [row for row, _ in rows[at + 1 :]]
 
     numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
@@ -56,7 +66,7 @@ def find_header(lines: Sequence[str], file: str) -> Header:
         and sum(len(row) == len(names) + 1 and row[-1] != "" for row in below) > len(below) / 2
     ):
         names.insert(0, "")  # R's write.table gives the row names no heading.
-    return Header(separator, column_names(names, file), cells, n_lines, notes)
+    return Header(separator, column_names(names, file), line, n_lines, notes)
 
 
 def column_names(cells: Sequence[str], file: str) -> list[str]:

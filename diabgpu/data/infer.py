@@ -48,16 +48,18 @@ class Sample:
         cells = cells.take(rows)
         if len(cells) > SAMPLE_ROWS and len(cells.spellings) > SAMPLE_ROWS // 5:
             drawn = np.random.default_rng(0).choice(len(cells), SAMPLE_ROWS, replace=False)
-            part = cls._count(cells.spellings.gather(cells.codes[np.sort(drawn)]), 1)
+            part = cls._count(cells.take(np.sort(drawn)).typed(), np.ones(SAMPLE_ROWS, np.int64))
             if len(part.spellings) > SAMPLE_ROWS // 5:
                 return part
         return cls._count(cells.spellings, cells.counts)
 
     @classmethod
-    def _count(cls, spellings: pl.Series, counts: np.ndarray | int) -> "Sample":
-        frame = spellings.to_frame("spelling").with_columns(n=counts).filter(pl.col("n") > 0)
-        if frame["spelling"].n_unique() < len(frame):
-            frame = frame.group_by("spelling").sum()
+    def _count(cls, spellings: pl.Series, counts: np.ndarray) -> "Sample":
+        used = np.flatnonzero(counts)
+        spellings, counts = spellings.gather(used), counts[used]
+        if spellings.n_unique() == len(spellings):
+            return cls(spellings, counts)
+        frame = pl.DataFrame({"spelling": spellings, "n": counts}).group_by("spelling").sum()
         return cls(frame["spelling"], frame["n"].to_numpy())
 
     @cached_property
@@ -203,7 +205,11 @@ def _looks_like_ids(field: Field, sample: Sample, values: np.ndarray) -> bool:
     # Measurements this close together would often be equal by chance.
     never_collide = len(values) >= 0.99 * n_rows and np.median(np.diff(values)) < n_rows / 20
     are_long = values[0] >= 1e6 and len(values) > n_rows / 2 and (values % 10).any()
-    return bool(never_collide or are_long or sample.share(r"^0\d{3,}$") > 0.05)
+    return bool(
+        never_collide
+        or are_long
+        or (sample.spellings.dtype == pl.String and sample.share(r"^0\d{3,}$") > 0.05)
+    )
 
 
 def _written_unit(sample: Sample) -> str:

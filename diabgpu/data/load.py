@@ -38,9 +38,9 @@ def load_cohort(
 ) -> Cohort:
     """Read `source`, a path or a frame, inferring its schema or exactly as `schema` says."""
     if schema is None:
-        found = survey(source, options, device.kind == "gpu")
+        found = survey(source, options, device.kind)
         return build_cohort(found, found.schema(), options, hashes=hashes)
-    found = survey_as(source, options, schema, device.kind == "gpu")
+    found = survey_as(source, options, schema, device.kind)
     if found.positive or found.fields.get(schema.target) != schema[schema.target]:
         schema = found.schema()
     schema = replace(schema, fields=tuple(found.fields.values()))
@@ -93,7 +93,7 @@ def build_cohort(
         *grouping,
         *table_decisions(features, is_trained),
     )
-    patient = _patient_column(schema) if hashes else None
+    patient = schema.patient if hashes else None
     ids = extract.columns[patient].take(extract.kept) if patient else None
     return Cohort(
         schema=schema,
@@ -160,11 +160,6 @@ def _groups(extract: Extract, schema: Schema) -> tuple[np.ndarray | None, list[s
                 "of every split"
             )
     return join_groups(groupings), decisions
-
-
-def _patient_column(schema: Schema) -> str | None:
-    ids = sorted(schema.named("id"), key=lambda name: not says(name, names.PATIENT_ID))
-    return next(iter((*schema.named("group"), *ids)), None)
 
 
 def _concerns(

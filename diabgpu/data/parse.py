@@ -54,6 +54,19 @@ _EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _WITH_POINT = r"^[-+]?(\d*|[1-9]\d{0,2}([, ']\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d+)?(e[-+]?\d+)?$"
 _WITH_COMMA = r"^[-+]?(\d*|[1-9]\d{0,2}([. ']\d{3})+)(,\d+)?(e[-+]?\d+)?$"
 
+_TIDY = (
+    pl.first()
+    .cast(pl.String)
+    .fill_null("")
+    .str.normalize("NFKC")
+    .str.to_lowercase()
+    .str.replace_all(r"[\s\p{C}]+", " ")
+    .str.replace(r"^ ?b?'(.*)' ?$", "$1")
+    .str.strip_chars(" \"'")
+    .str.strip_chars_end(". ")
+)
+_KEY = _TIDY.str.replace(r"^(-?)0*(\d+)(?:\.0*|,00?|(\.\d*[1-9])0*)?$", "$1$2$3")
+
 
 class State(IntEnum):
     """How a spelling was read. From `MISSING` on, it has no value."""
@@ -96,12 +109,11 @@ def read(spellings: pl.Series, field: Field) -> Reading:
         return Reading(text.to_numpy().astype(str), missing * np.uint8(State.MISSING))
     reading = _numbers(part_of(spellings, field), field)
     values, states = reading.values, reading.states
-    markers = pl.Series(field.missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
     low, high = field.valid or (-1e30, 1e30)
     states[(values < low) | (values > high)] = State.IMPOSSIBLE
     if field.kind == "flag":
         states[(states < State.MISSING) & (values != 0) & (values != 1)] = State.UNREADABLE
-    for marker in markers:
+    for marker in _floats(pl.Series(field.missing, dtype=pl.String)):
         states[values == marker] = State.MISSING
     return reading
 
@@ -115,16 +127,12 @@ def part_of(spellings: pl.Series, field: Field) -> pl.Series:
 
 def tidy(spellings: pl.Series) -> pl.Series:
     """Return text without what differs between typists: case, spacing, quotes, a final stop."""
-    text = pl.first().cast(pl.String).fill_null("").str.normalize("NFKC").str.to_lowercase()
-    text = text.str.replace_all(r"[\s\p{C}]+", " ").str.replace(r"^ ?b?'(.*)' ?$", "$1")
-    return spellings.to_frame().select(text.str.strip_chars(" \"'").str.strip_chars_end(". "))[:, 0]
+    return spellings.to_frame().select(_TIDY).to_series()
 
 
 def keys(spellings: pl.Series) -> pl.Series:
     """Return tidy text in which `1`, `1.0` and `01` are the same, as a spreadsheet makes them."""
-    text = tidy(spellings).str.replace(r"^(-?\d+),(0|00)$", "$1")
-    trimmed = text.str.replace(r"^(-?)0*(\d+)(?:\.0*|(\.\d*[1-9])0*)?$", "$1$2$3")
-    return trimmed.alias("key")
+    return spellings.to_frame().select(_KEY).to_series()
 
 
 def is_among(text: pl.Series, usual: Sequence[str], own: Sequence[str] = ()) -> np.ndarray:
@@ -149,23 +157,24 @@ def decimal_marks(columns: Iterable[pl.Series]) -> list[str]:
 def _votes(spellings: pl.Series) -> tuple[int, int]:
     """Count the spellings that can only have a decimal point, and only a decimal comma."""
     if spellings.dtype != pl.String:
-        return 0, 0
+        return int(spellings.dtype.is_float()), 0
     text = pl.first().head(2000).str.strip_chars(" <>=%")
     point, comma = text.str.contains(_WITH_POINT), text.str.contains(_WITH_COMMA)
     return spellings.to_frame().select(a=(point & ~comma).sum(), b=(comma & ~point).sum()).row(0)
 
 
 def _numbers(spellings: pl.Series, field: Field) -> Reading:
-    if spellings.dtype == pl.Float32 or not spellings.dtype.is_numeric():
+    is_text = not spellings.dtype.is_numeric()
+    if is_text or spellings.dtype == pl.Float32:
         # By way of text, the float32 nearest to 6.1 becomes the 6.1 that a CSV file would give.
-        is_text, spellings = spellings.dtype == pl.String, spellings.cast(pl.String)
-    else:
-        is_text = False
+        spellings = spellings.cast(pl.String)
     numbers = spellings.cast(pl.Float64, strict=False)
     values = numbers.to_numpy() + 0.0
     states = np.isnan(values) * np.uint8(State.MISSING)
+    if not is_text:
+        return Reading(values, states)
     odd = numbers.is_null() & spellings.is_not_null()
-    if is_text and field.decimal == ",":
+    if field.decimal == ",":
         odd |= spellings.str.contains(_EITHER_MARK).fill_null(False)
     if odd.any():
         rest, at = _written_numbers(tidy(spellings.filter(odd)), field), odd.to_numpy()

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from diabgpu.data.names import PATIENT_ID, says
 from diabgpu.records import record
 
 Role = Literal["feature", "target", "id", "group", "time", "split", "ignore"]
@@ -61,3 +62,9 @@ class Schema:
     def ids(self) -> tuple[str, ...]:
         """The columns that `predict` copies to its output."""
         return self.named("id", "group")
+
+    @property
+    def patient(self) -> str | None:
+        """The column that best tells patients apart, if any does."""
+        ids = sorted(self.named("id"), key=lambda name: not says(name, PATIENT_ID))
+        return next(iter((*self.named("group"), *ids)), None)

@@ -61,7 +61,7 @@ class Intake:
     def __iter__(self) -> Iterator[Patients]:
         wanted = list(dict.fromkeys(self.features + self.ids))
         n_rows, n_malformed, examples = 0, 0, list[str]()
-        for batch in self.reader.batches(wanted, on_gpu=False):
+        for batch in self.reader.batches(wanted, "verbatim"):
             n_rows, n_malformed = n_rows + len(batch), n_malformed + len(batch.faults)
             examples += [f"{batch.place[row]}: {why}" for row, why in batch.faults.items()][:3]
             yield self._admit(batch, dict(zip(wanted, batch.columns, strict=True)))

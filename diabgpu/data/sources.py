@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from diabgpu.data.batch import Batch, Place, Reader, code_frame
+from diabgpu.data.batch import Batch, Mode, Place, Reader, code_frame
 from diabgpu.data.cells import Cells
 from diabgpu.data.delimited import Delimited
 from diabgpu.data.files import EXCEL, PARQUET, File, files_of
@@ -57,11 +57,11 @@ class PolarsFrame:
         self.stored = self.frame.collect_schema().names()
         self.names, self.notes = column_names(self.stored, name), list[str]()
 
-    def batches(self, names: Sequence[str], on_gpu: bool) -> Iterator[Batch]:
+    def batches(self, names: Sequence[str], mode: Mode) -> Iterator[Batch]:
         stored = [self.stored[self.names.index(name)] for name in names]
         n_rows = self.frame.select(pl.len()).collect().item()
         for rows in _slices(n_rows, len(names)):
-            if on_gpu and self.path is not None:
+            if mode == "gpu" and self.path is not None:
                 import cudf
 
                 frame = cudf.read_parquet(
@@ -87,7 +87,7 @@ class IndexedFrame:
         self.names = column_names([str(name) for name in self.frame.columns], "The frame")
         self.notes = list[str]()
 
-    def batches(self, names: Sequence[str], on_gpu: bool) -> Iterator[Batch]:
+    def batches(self, names: Sequence[str], mode: Mode) -> Iterator[Batch]:
         n_rows = len(self.frame)
         for rows in _slices(n_rows, len(names)):
             part = self.frame.iloc[rows.start : rows.stop]
@@ -126,7 +126,7 @@ class Parts:
     def notes(self) -> list[str]:
         return self.own_notes + [note for _, reader in self.parts for note in reader.notes][:10]
 
-    def batches(self, names: Sequence[str], on_gpu: bool) -> Iterator[Batch]:
+    def batches(self, names: Sequence[str], mode: Mode) -> Iterator[Batch]:
         for file, reader in self.parts:
             held = [*reader.names, *_partition(file).keys() - reader.names]
             if lacking := [name for name in names if not match(name, held)]:
@@ -138,7 +138,7 @@ class Parts:
         for file, reader in self.parts:
             own = {name: found for name in names if (found := match(name, reader.names))}
             with _reading(file.name):
-                for batch in reader.batches(list(own.values()), on_gpu):
+                for batch in reader.batches(list(own.values()), mode):
                     columns = dict(zip(own, batch.columns, strict=True))
                     for name, value in _partition(file).items():
                         cells = Cells(pl.Series([value]), np.zeros(len(batch), np.uint8))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from diabgpu.data.batch import Mode
 from diabgpu.data.cells import Cells, across_columns
 from diabgpu.data.extract import Extract
 from diabgpu.data.infer import Sample, holds_pressures, infer_field, pressure_fields
@@ -48,7 +49,7 @@ class Survey:
         return Schema(fields, *map_labels(target, labels, self.positive))
 
 
-def survey(source: Any, options: ReadOptions, on_gpu: bool = False) -> Survey:
+def survey(source: Any, options: ReadOptions, mode: Mode = "cpu") -> Survey:
     """Read `source` and infer its fields, from the training rows alone where a split is given."""
     reader, file = open_table(source, options.sheet), read_schema_file(options.schema)
     settings = {
@@ -60,7 +61,7 @@ def survey(source: Any, options: ReadOptions, on_gpu: bool = False) -> Survey:
     wanted |= {name for name in reader.names if name not in roles or roles[name][0] != "ignore"}
     if not wanted:
         raise InputError("Every column is dropped. Keep the target and at least one feature.")
-    extract = Extract(reader, [name for name in reader.names if name in wanted], on_gpu)
+    extract = Extract(reader, [name for name in reader.names if name in wanted], mode)
 
     split = next((name for name, (role, _) in roles.items() if role == "split"), None)
     test_rows = _read_split(split, extract) if split else None
@@ -94,7 +95,7 @@ def survey(source: Any, options: ReadOptions, on_gpu: bool = False) -> Survey:
     return Survey(extract, fields, open_samples, positive, test_rows)
 
 
-def survey_as(source: Any, options: ReadOptions, schema: Schema, on_gpu: bool = False) -> Survey:
+def survey_as(source: Any, options: ReadOptions, schema: Schema, mode: Mode = "cpu") -> Survey:
     """Read `source` as `schema` says. Options may rename the target and add a group."""
     reader = open_table(source, options.sheet)
     fields = {field.name: field for field in schema.fields}
@@ -115,7 +116,7 @@ def survey_as(source: Any, options: ReadOptions, schema: Schema, on_gpu: bool = 
     bound = bind(list(fields.values()), reader.names)
     extra = [require(name, reader.names, "--subgroup") for name in options.subgroup]
     bound |= {name: name for name in extra if name not in bound.values()}
-    extract = Extract(reader, list(dict.fromkeys(bound.values())), on_gpu)
+    extract = Extract(reader, list(dict.fromkeys(bound.values())), mode)
     extract.columns = {name: extract.columns[found] for name, found in bound.items()}
     absent = {name for name in fields if name not in bound or fields[name].role == "split"}
     fields |= {name: replace(fields[name], role="ignore") for name in absent}
