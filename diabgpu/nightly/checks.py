@@ -28,7 +28,7 @@ def check_size(before: Extract, now: Extract, limits: Checks) -> Iterator[Findin
     yield _finding(
         "rows",
         now.rows_used >= (1 - limits.fewer_rows) * before.rows_used,
-        f"{now.rows_used:,} usable rows, after {before.rows_used:,} in the last good extract",
+        f"{now.rows_used:,} usable rows, against {before.rows_used:,} in the last good extract",
     )
     lost, lost_before = (e.rows_read - e.rows_used for e in (now, before))
     is_cut = before.ends_in_newline and not now.ends_in_newline and lost > lost_before
@@ -38,14 +38,14 @@ def check_size(before: Extract, now: Extract, limits: Checks) -> Iterator[Findin
         not is_cut and share <= share_before + limits.more_set_aside,
         "the file ends in the middle of a row"
         if is_cut
-        else f"{share:.1%} of rows are set aside, after {share_before:.1%}",
+        else f"{share:.1%} of rows are set aside, against {share_before:.1%}",
     )
     old, new = (np.array([e.cases, e.rows_used - e.cases]) for e in (before, now))
     factor = new[0] / new[1] / (old[0] / old[1])
     yield _finding(
         "prevalence",
         max(factor, 1 / factor) <= limits.prevalence_factor or not effect_size(old, new)[1],
-        f"{now.cases / now.rows_used:.1%} of rows are cases, after {old[0] / old.sum():.1%}",
+        f"{now.cases / now.rows_used:.1%} of rows are cases, against {old[0] / old.sum():.1%}",
     )
 
 
@@ -55,7 +55,7 @@ def check_columns(
     """Compare with the champion's training rows."""
     emptied = (
         f"'{shift.column}' is missing in {shift.after:.0%} of {_scope(shift)}, "
-        f"after {shift.before:.0%}"
+        f"against {shift.before:.0%}"
         for shift in drift
         if shift.kind == "missing" and shift.drifted
         if (shift.after or 0) - (shift.before or 0) > limits.more_missing
@@ -112,7 +112,7 @@ def _is_recoded(shift: Shift) -> bool:
 
 
 def _recoding(shift: Shift) -> str:
-    means = "" if shift.after is None else f" (mean {shift.after:.4g}, after {shift.before:.4g})"
+    means = "" if shift.after is None else f" (mean {shift.after:.4g}, against {shift.before:.4g})"
     return f"'{shift.column}' seems to be in another unit or code in {_scope(shift)}{means}"
 
 

@@ -30,7 +30,7 @@ class Reading:
     @cached_property
     def row_hashes(self) -> np.ndarray:
         """Each row's hash of its features."""
-        return hash_rows(self.cohort.table)
+        return hash_rows(self.cohort.table) if self.cohort.schema.patient else self.patient_hashes
 
     @property
     def patient_hashes(self) -> np.ndarray:
@@ -78,10 +78,11 @@ class Files:
                 "Start later, or have the export write another name and rename it when done."
             )
         cohort = reading.cohort
-        rows = mix(mix(reading.row_hashes + cohort.labels) + reading.patient_hashes)
+        rows = mix(reading.row_hashes + cohort.labels)
+        rows += reading.patient_hashes
         return Extract(
             file_digest=self.digest,
-            row_digest=f"{rows.sum():016x}",
+            row_digest=f"{mix(rows).sum():016x}",
             ends_in_newline=all(map(_ends_in_newline, self._stamps)),
             rows_read=cohort.account.rows_read,
             rows_used=cohort.account.rows_used,

@@ -74,25 +74,27 @@ def beats_chance(contender: Contender, limits: Gates) -> Finding:
     return _shown_above("chance", "AUC", contender.auc, limits.least_auc, ".3f")
 
 
-def decline(champion: Contender, record: Challenger) -> float:
+def decline(champion: Contender, record: Challenger, grown: bool) -> float:
     """Return how far the champion's AUC has fallen since its own night; 0 unless that is clear."""
     fall = record.auc.value - champion.auc.value
-    is_clear = fall > 3 * hypot(record.auc.error, champion.auc.error)
-    return fall if is_clear and fall > SLIP else 0.0
+    # Where the old rows all remain, only the added ones can move the AUC by chance.
+    added = max(1 - record.test_rows / len(champion.labels), 0)
+    error = record.auc.error * added**0.5 if grown else hypot(record.auc.error, champion.auc.error)
+    return fall if fall > max(3 * error, SLIP) else 0.0
 
 
-def explains_decline(new: Contender, champion: Contender, record: Challenger) -> Finding:
+def explains_decline(new: Contender, champion: Contender, fall: float) -> Finding:
     """When the world changes, a new model wins some AUC back. When labels are damaged, none does.
 
     Without this, a model of noise would pass for being no worse than the champion on that noise.
     """
-    if not (fall := decline(champion, record)):
-        return Finding("labels", "pass", f"{champion.name} scores as it did on its own night")
+    if not fall:
+        return Finding("labels", "pass", f"the AUC of {champion.name} has not clearly fallen")
     recovers = new.lead_over(champion).interval[0] > fall / 10
     return Finding(
         "labels",
         "pass" if recovers else "fail" if fall > COLLAPSE else "inconclusive",
-        f"the AUC of {champion.name} fell from {record.auc.value:.3f} to {champion.auc.value:.3f}, "
+        f"the AUC of {champion.name} fell by {fall:.3f} to {champion.auc.value:.3f}, "
         + ("and" if recovers else "and the outcomes may not belong to their rows, since even")
         + f" a new model reaches {new.auc.value:.3f}",
     )

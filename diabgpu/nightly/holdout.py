@@ -1,7 +1,7 @@
 """The one rule that decides, for every version of a registry, who is held out."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -24,21 +24,21 @@ class Rule:
     """Held out is whoever's hash lies in the lowest `share` of all possible hashes."""
 
     share: float
-    key: Literal["patient", "row", "copy"]
-    """What is hashed: the id; the features; or, where equal rows are coincidence, the features
-    with the outcome and the number of the copy. Such copies are interchangeable, so their order
-    does not matter, and holding out all or none of them would hide whole kinds of patient."""
-    ids: tuple[str, ...]
+    patient: str | None
+    """The column that is hashed; with none, the features are."""
+    by_copy: bool
+    """With no id, where equal rows are coincidence, the outcome and the number of the copy are
+    hashed too. Such copies are interchangeable, so their order does not matter, and holding out
+    all or none of them would hide whole kinds of patient."""
     first_schema: Any
     """The first night's, in stored form. A row is always hashed as that night would read it."""
 
     @classmethod
     def first(cls, cohort: Cohort, share: float) -> Self:
-        key: Literal["patient", "row", "copy"] = "patient"
-        if not cohort.schema.ids:
-            twins = first_equal(row_keys([column.codes for column in cohort.table.columns]))
-            key = "copy" if twins is not None and is_coincidence(cohort.table, twins) else "row"
-        return cls(share, key, _identity(cohort.schema), encode(cohort.schema)[0])
+        schema, table = cohort.schema, cohort.table
+        twins = None if schema.patient else first_equal(row_keys([c.codes for c in table.columns]))
+        by_copy = twins is not None and bool(is_coincidence(table, twins))
+        return cls(share, schema.patient, by_copy, encode(schema)[0])
 
     @property
     def schema(self) -> Schema:
@@ -46,10 +46,10 @@ class Rule:
 
     def check(self, schema: Schema) -> None:
         """Refuse a reading under which other patients would be held out."""
-        if (ids := _identity(schema)) != self.ids:
+        if schema.patient != self.patient:
             raise InputError(
-                f"This registry tells patients apart by {_name(self.ids)}, but tonight they "
-                f"would go by {_name(ids)}, which would test versions on patients they trained on. "
+                f"This registry tells patients apart by {_name(self.patient)}. Going by "
+                f"{_name(schema.patient)} would test versions on patients they trained on. "
                 "Restore the column and the config's 'id' and 'group', or name a new registry."
             )
         if named := schema.named("split"):
@@ -57,12 +57,12 @@ class Rule:
 
     def split(self, cohort: Cohort, hashes: np.ndarray) -> HoldOut:
         """Divide `cohort`, given the hash of each row's id or, with no id, of its features."""
-        keys = _number_copies(hashes + cohort.labels) if self.key == "copy" else hashes
+        keys = _number_copies(hashes + cohort.labels) if self.by_copy else hashes
         test = keys < np.uint64(self.share * 2**64)
         train = ~test
         # Twins under two ids, or a second id column, can tie a held-out row to a training row. An
         # earlier version may have trained on the latter, so it is the held-out row that goes.
-        for ties in (find_units(cohort.table, None), cohort.groups) if self.ids else ():
+        for ties in (find_units(cohort.table, None), cohort.groups) if self.patient else ():
             if ties is not None:
                 is_trained = np.zeros(len(ties), bool)
                 is_trained[ties[train]] = True
@@ -70,7 +70,7 @@ class Rule:
 
         n_train, n_test = np.count_nonzero(train), np.count_nonzero(test)
         description = (
-            f"{n_train:,} training and {n_test:,} test rows, by a hash of {_name(self.ids)}"
+            f"{n_train:,} training and {n_test:,} test rows, by a hash of {_name(self.patient)}"
         )
         if n_left := len(test) - n_train - n_test:
             description += f"; {n_left:,} held-out rows are tied to a training row, and not used"
@@ -87,7 +87,7 @@ class Rule:
 def sketch_rows(row_hashes: np.ndarray, split: HoldOut) -> Sketch:
     """Sum each side's hashes of the features."""
     # The high bits may have decided the side, so the bin and the sign come from the low ones.
-    cells = (row_hashes % np.uint64(2 * SKETCH_BINS)).astype(np.uint16)
+    cells = row_hashes.astype(np.uint16) % (2 * SKETCH_BINS)
 
     def side(rows: np.ndarray) -> tuple[int, ...]:
         plus, minus = np.bincount(cells[rows], minlength=2 * SKETCH_BINS).reshape(2, -1)
@@ -120,9 +120,5 @@ def _number_copies(hashes: np.ndarray) -> np.ndarray:
     return keys
 
 
-def _identity(schema: Schema) -> tuple[str, ...]:
-    return schema.named("group") or schema.named("id")
-
-
-def _name(ids: tuple[str, ...]) -> str:
-    return ", ".join(f"'{name}'" for name in ids) or "their rows' values"
+def _name(patient: str | None) -> str:
+    return f"'{patient}'" if patient else "each row's values"

@@ -21,6 +21,8 @@ from diabgpu.store.registry import Registry
 from diabgpu.validation.results import Evaluation
 
 ACCEPT = "If the extract is right, run once with --accept."
+AMPLE_CASES = 1000
+"""From here on, fits to two thirds of the rows score so like the final one that 3 folds will do."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Night:
             assert record
             self.champion = Champion(registry.model(name), record)
         self.reader = Reader(config)
+        self._decline = 0.0
 
     def note(self, **fields: Any) -> None:
         self.decision = replace(self.decision, **fields)
@@ -68,7 +71,7 @@ class Night:
 
     @cached_property
     def split(self) -> HoldOut:
-        keyed = self.reading if self.rule.ids else self.reader.read(self.rule.schema)
+        keyed = self.reading if self.rule.patient else self.reader.read(self.rule.schema)
         return self.rule.split(self.reading.cohort, keyed.patient_hashes)
 
     def check_size(self, before: Extract | None, now: Extract) -> None:
@@ -90,10 +93,11 @@ class Night:
             *measure.of_columns(model.profile, table.take(self.split.train)),
             measure.of_scores(record.scores, record.test_rows, self._incumbents[0].scores.raw),
         ]
+        self._decline = gates.decline(self._incumbents[0], record, grown)
         self.note(drift=tuple(sorted(shifts, key=lambda shift: -shift.effect)))
         found = list(checks.check_columns(table, model.profile, shifts, self.config.checks))
         found.append(checks.check_leaks(self.reading.cohort, self.config.keep))
-        self._require([*found, checks.check_ids(record.rows, rows)] if self.rule.ids else found)
+        self._require([*found, checks.check_ids(record.rows, rows)] if self.rule.patient else found)
 
     def plan(self, since_search: int) -> Recipe:
         """Return the recipe of the champion's candidate and setting, or else the whole search."""
@@ -111,9 +115,12 @@ class Night:
         grid = {name: [value] for name, value in model.provenance.setting.items()}
         classify = replace(candidate.classify, grid=grid, draws=None, keep=None, screen_rows=None)
         # One round of folds is still needed, to calibrate and to place the threshold.
+        plan, cases = self.recipe.validation, model.provenance.training_cases
+        is_ample = min(cases, model.provenance.training_rows - cases) >= AMPLE_CASES
+        folds = min(plan.folds, 3) if is_ample else plan.folds
         return replace(
             self.recipe,
-            validation=replace(self.recipe.validation, repeats=1, inner_folds=None),
+            validation=replace(plan, folds=folds, repeats=1, inner_folds=None),
             candidates={model.name: replace(candidate, classify=classify)},
         )
 
@@ -130,7 +137,7 @@ class Night:
             )
         if self.champion:
             (champion, *rivals), record = self._incumbents, self.champion.record
-            labels = gates.explains_decline(new, champion, record)
+            labels = gates.explains_decline(new, champion, self._decline)
             if labels.verdict == "fail" or self.accept:
                 self._require([labels])
             else:
@@ -169,7 +176,7 @@ class Night:
             yield "the config differs from the champion's"
         if any(shift.drifted for shift in self.decision.drift):
             yield "the data have drifted"
-        if gates.decline(self._incumbents[0], record):
+        if self._decline:
             yield "the champion's AUC has fallen"
         if since_search + 1 >= self.config.search_every:
             yield f"one is due every {self.config.search_every} challengers"

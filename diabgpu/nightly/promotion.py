@@ -54,6 +54,7 @@ def settle_unchanged(
         extract=extract,
     )
     if state.waiting and state.waiting == state.versions[-1].name:
+        registry.model(state.waiting)
         state, offer = _promote_if_free(state, config, night, state.waiting)
         outcome = offer.outcome if offer.outcome == "promoted" else night.outcome
         night = replace(night, outcome=outcome, reasons=(*night.reasons, *offer.reasons))
