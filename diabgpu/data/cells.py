@@ -150,7 +150,10 @@ def _and_null(spellings: pl.Series) -> pl.Series:
 
 def _plain(series: pl.Series) -> pl.Series:
     """Return numbers, dates and text as they are, and any other type as text."""
-    dtype = series.dtype
+    # Polars would take a name such as `*` for a pattern.
+    series, dtype = series.alias("cells"), series.dtype
+    if dtype in (pl.Int128, pl.UInt128):
+        return series.cast(pl.String)
     if dtype == pl.String or dtype.is_integer() or dtype.is_float() or is_date(dtype):
         return series
     if dtype == pl.Boolean:

@@ -1,7 +1,7 @@
 """`predict`: score patients with a saved model, a batch at a time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +66,10 @@ class Scorer:
 
     def _intake(self, data: Any, ids: str | Sequence[str], sheet: str | None) -> Intake:
         ids = [ids] if isinstance(ids, str) else ids
-        return Intake(data, self.model.schema, self.model.profile, ids, sheet)
+        # A column that feature selection left out need not be in the table.
+        schema, used = self.model.schema, self.model.pipeline.preparation.rules
+        needed = tuple(f for f in schema.fields if f.role != "feature" or f.name in used)
+        return Intake(data, replace(schema, fields=needed), self.model.profile, ids, sheet)
 
     def _scores(self, intake: Intake, explain: bool) -> Iterator[pl.DataFrame]:
         for patients in intake:

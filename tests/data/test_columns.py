@@ -1,0 +1,272 @@
+"""What is inferred about each column, and how a user overrides it."""
+
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+
+from diabgpu.data import delimited
+from diabgpu.data.checks import auc_alone
+from diabgpu.data.profile import common_levels
+from diabgpu.data.table import Column
+from diabgpu.errors import InputError
+from diabgpu.workflows.inspect import inspect
+
+RNG = np.random.default_rng(0)
+N = 300
+
+
+def cycle(*cells):
+    return [cells[i % len(cells)] for i in range(N)]
+
+
+def beside(sample, name, cells):
+    return sample.select(pl.Series(name, cells), pl.all())
+
+
+def test_types_hold_for_the_whole_file(load, values, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 4000)
+    ages = [*map(str, RNG.integers(1, 90, 5000)), "0.5", ">89"]
+    text = "age,diabetes\n" + "".join(f"{age},{i % 2}\n" for i, age in enumerate(ages))
+    assert values(load(text).table["age"]) == [float(age.lstrip(">")) for age in ages]
+
+
+@pytest.mark.parametrize(
+    ("cell", "value", "told"),
+    [
+        (">14", 14, "given as a limit"),
+        ("≤ 4.0", 4, "given as a limit"),
+        ("NA", None, "Missing values"),
+        ("#N/A", None, "Missing values"),
+        ("not done", None, "Missing values"),
+        ("see note", None, "not a number in %.*line 2"),
+        ("48 mmol/mol", None, "not a number in %"),
+        ("61", None, "outside the possible 2.5 to 20"),
+        ("0", None, "cannot be a measurement"),
+        ("999", None, "a code for no value"),
+        ("7.2 H", 7.2, ""),
+        ("6,1", 6.1, ""),
+        ("6.1%", 6.1, ""),
+    ],
+)
+def test_an_odd_cell_leaves_a_lab_a_number(cell, value, told, sample, load, values):
+    cells = sample["HbA1c_level"].cast(pl.String).scatter(0, cell)
+    cohort = load(sample.with_columns(cells).write_csv())
+    assert values(cohort.table["HbA1c_level"]) == [value, *sample["HbA1c_level"][1:]]
+    assert re.search(told, "\n".join(cohort.decisions))
+
+
+def test_a_grouping_mark_is_settled_by_the_file_or_asked_about(load, values, tmp_path):
+    def text(other, cell):
+        return "x;steps;diabetes\n" + "".join(
+            f"{other};{cell};{i % 2}\n1;7;{i % 2}\n" for i in range(9)
+        )
+
+    assert values(load(text("2.5", "1,234")).table["steps"])[0] == 1234
+    assert values(load(text("2,5", "1,234")).table["steps"])[0] == 1.234
+    assert values(load(text("2,5", "1.234")).table["steps"])[0] == 1234
+    with pytest.raises(InputError, match=r"'1,234' \(line 2\).*decimals or thousands"):
+        load(text("2", "1,234"))
+    (schema := tmp_path / "schema.toml").write_text('[columns.steps]\ndecimal = ","')
+    assert values(load(text("2", "1,234"), schema=schema).table["steps"])[0] == 1.234
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "role", "kind"),
+    [
+        ("PatientID", RNG.permutation(N), "id", None),
+        ("MRN", [f"{i:05}" for i in range(N)], "id", None),
+        ("ref", np.r_[9000:9100, 1000:1200], "id", None),
+        ("ref", [f"AB-{i // 2:05}" for i in range(N)], "id", None),
+        ("ref", RNG.integers(10**8, 10**9, N), "id", None),
+        ("index", range(N), "ignore", None),
+        ("Last Name", cycle("aa", "bb", "cc"), "ignore", None),
+        ("summary", [f"seen {i} days ago" for i in range(N)], "ignore", "text"),
+        ("seen", cycle("31/01/2024", "01/02/2024", "2 Mar 2024"), "ignore", "date"),
+        ("visit_date", RNG.integers(45000, 45400, N), "ignore", None),
+        ("unit", cycle("A"), "ignore", None),
+        ("income", RNG.integers(10_000, 900_000, N), "feature", "number"),
+        ("time_in_hospital", RNG.integers(1, 14, N), "feature", "number"),
+        ("admission_type_id", cycle(1, 2, 5), "feature", "category"),
+        ("ethnicity", cycle(1, 2, 3), "feature", "category"),
+        ("reason", cycle(*map(str, range(400, 460)), "V27", "V45", "E909"), "feature", "category"),
+        ("band", cycle("<40", "40-50", ">50"), "feature", "category"),
+        ("A1Cresult", cycle("None", ">7", ">8", "Norm"), "feature", "category"),
+        ("smoker", cycle("Yes", "no", "Y", "unknown"), "feature", "flag"),
+        ("smoker", cycle("Yes", "No", "Former"), "feature", "category"),
+        ("asthma", cycle("Y", None, None), "feature", "category"),
+        ("sex", cycle("F", "M"), "feature", "category"),
+        ("crp", cycle(*map(str, range(20)), *["haemolysed"] * 15), "feature", "number"),
+    ],
+)
+def test_roles_and_kinds(name, cells, role, kind, sample, load):
+    field = load(beside(sample, name, cells).write_csv()).schema[name]
+    assert (field.role, kind and field.kind) == (role, kind)
+
+
+@pytest.mark.parametrize(
+    ("name", "is_missing"),
+    [
+        *((name, True) for name in ("Glucose", "plas", "SkinThickness", "diastolic_bp")),
+        *((name, True) for name in ("Insulin", "Fasting insulin (µIU/mL)", "insu")),
+        *((name, False) for name in ("insulin_dose", "Insulin (units/day)", "insulin glargine")),
+        *((name, False) for name in ("Pregnancies", "urine_glucose", "num_glucose_tests")),
+    ],
+)
+def test_zero_is_missing_only_where_it_is_impossible(name, is_missing, sample, load, values):
+    column = load(beside(sample, name, cycle(0, *range(70, 110)))).table[name]
+    assert values(column)[0] == (None if is_missing else 0)
+
+
+def test_zero_is_real_in_a_flag(sample, load, values):
+    assert values(load(beside(sample, "insulin", cycle(0, 1))).table["insulin"])[0] == 0
+
+
+def test_blood_pressure_pairs_become_two_numbers(sample, load, values):
+    frame = beside(sample, "BP", cycle("120/80", "145 / 95", None))
+    for cohort in (first := load(frame), load(frame, trained=first.schema)):
+        assert values(cohort.table["BP systolic"])[:3] == [120, 145, None]
+        assert values(cohort.table["BP diastolic"])[:3] == [80, 95, None]
+
+
+def test_mixed_units_stop_the_run(sample, load):
+    glucose = pl.col("blood_glucose_level")
+    mixed = pl.when(pl.int_range(N) % 3 == 0).then(glucose / 18).otherwise(glucose)
+    with pytest.raises(InputError, match="'blood_glucose_level' seems to mix units"):
+        load(sample.with_columns(mixed))
+
+
+@pytest.mark.parametrize(
+    ("case", "control"),
+    [
+        ("Y ", "n"),
+        ("tested_positive", "tested_negative"),
+        ("b'tested_positive'", "b'tested_negative'"),
+        ("Diabetes", "No diabetes"),
+        ("diabetic", "healthy"),
+        ("Diabetic", "Non-diabetic"),
+        ("pos", "neg"),
+        ("TRUE", "FALSE"),
+        ("1", "-1"),
+    ],
+)
+def test_labels_map_by_meaning(case, control, sample, load):
+    labels = pl.col("diabetes").replace_strict({1: case, 0: control}).alias("found at follow-up")
+    cohort = load(sample.with_columns(labels).drop("diabetes"))
+    assert cohort.labels.tolist() == sample["diabetes"].to_list()
+
+
+@pytest.mark.parametrize("labels", [(1, 2), (0, 1, 2), ("a", "b"), ("N", "P", "Y")])
+def test_other_labels_ask_for_the_positive(labels, sample, load):
+    frame = sample.with_columns(diabetes=pl.Series(cycle(*labels)))
+    with pytest.raises(InputError, match="--positive"):
+        load(frame)
+    assert load(frame, positive=labels[-1]).labels.sum() == N // len(labels)
+    with pytest.raises(InputError, match="--positive is 'z'"):
+        load(frame, positive="z")
+
+
+def test_several_labels_can_be_positive(sample, load):
+    frame = sample.with_columns(diabetes=pl.Series(cycle(0.0, 1.0, 2.0)))
+    assert load(frame, positive="1,2").labels.sum() == 200
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda f: f.drop("diabetes"), "No target"),
+        (lambda f: f.with_columns(outcome=pl.col("hypertension")), "any of 'diabetes', 'outcome'"),
+        (lambda f: f.with_columns(diabetes=0), "only one class"),
+        (lambda f: f.with_columns(pl.col("diabetes").replace(0, None)), "a blank is neither"),
+        (lambda f: f.select("diabetes"), "No column is left"),
+    ],
+)
+def test_a_table_that_cannot_be_trained_on(change, message, sample, load):
+    with pytest.raises(InputError, match=message):
+        load(change(sample))
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        pl.col("diabetes") * -5 + pl.col("age") / 100,
+        pl.when(pl.col("diabetes") == 1).then(pl.col("age")),
+        pl.col("diabetes").replace_strict({1: "metformin", 0: "nothing"}),
+    ],
+)
+def test_a_column_that_gives_the_outcome_away_stops_the_run(leak, sample, load):
+    frame = sample.with_columns(care=leak)
+    with pytest.raises(InputError, match="'care' alone gives AUC.*--drop 'care'.*--keep 'care'"):
+        load(frame)
+    assert "care" not in load(frame, drop="care").schema.features
+    assert "care" in load(frame, keep="care").schema.features
+
+
+def test_auc_alone_agrees_with_scikit_learn_and_ignores_rare_codes():
+    from sklearn.metrics import roc_auc_score
+
+    labels = RNG.random(4000) < 0.01
+    x = (RNG.normal(size=4000) - labels).round(1)
+    column = Column.from_numbers("x", x)
+    assert auc_alone(column, column.counts(), np.flatnonzero(labels)) == pytest.approx(
+        roc_auc_score(labels, -x)
+    )
+    codes = Column("dx", np.arange(2000).astype(str), np.arange(4000) // 2)
+    assert auc_alone(codes, codes.counts(), np.flatnonzero(labels)) < 0.6
+
+
+def test_many_codes_become_few_columns():
+    counts = np.arange(700)
+    assert common_levels(counts.astype(str), counts) == tuple(map(str, range(670, 700)))
+    assert common_levels(np.array(["a", "b"]), np.array([50, 4])) == ("a",)
+
+
+def test_the_written_schema_reads_alike_and_can_be_edited(sample, load, content, values, tmp_path):
+    frame, path = beside(sample, "HbA1c [%] b", cycle(0.0, 5.5, 6.5)), tmp_path / "schema.toml"
+    found = inspect(frame, write_schema=path)
+    assert found.columns[0].missing == pytest.approx(1 / 3)
+    assert content(load(frame, schema=path)) == content(load(frame))
+    with pytest.raises(InputError, match="exists"):
+        inspect(frame, write_schema=path)
+
+    path.write_text(
+        'positive = 0\n[columns]\nage = {valid = [0, 80]}\nbmi = {role = "ignore"}\n'
+        'smoking_history = {missing = ["No Info"]}\ngender = {role = "ignore"}'
+    )
+    cohort = load(frame, schema=path, keep="gender")
+    assert cohort.labels.sum() == (sample["diabetes"] == 0).sum()
+    assert values(cohort.table["age"]) == [age if age <= 80 else None for age in sample["age"]]
+    assert "no info" not in cohort.table["smoking_history"].levels
+    assert {"gender", "bmi"} & set(cohort.schema.features) == {"gender"}
+    for text, message in (("[columns.agee]", "Did you mean 'age'"), ("rol = 1", "unknown key")):
+        path.write_text(text)
+        with pytest.raises(InputError, match=message):
+            load(frame, schema=path)
+
+
+def test_inspect_says_what_would_stop_training(sample):
+    assert "No target" in inspect(sample.drop("diabetes")).obstacles[0]
+    assert "'copy' alone" in inspect(sample.with_columns(copy="diabetes")).obstacles[0]
+
+
+def test_a_saved_schema_reads_another_file_as_training_did(sample, load, content):
+    first = load(sample)
+    words = pl.col("diabetes").replace_strict({1: "Yes", 0: "No"})
+    other = sample.with_columns(words, extra=1)[:, ::-1].rename(str.upper)
+    text = other.write_csv(separator=";", decimal_comma=True)
+    again = load(text, trained=first.schema)
+    assert content(again) == content(first)
+    assert again.schema == first.schema
+    assert again.patient_hashes.tolist() == first.patient_hashes.tolist()
+    renamed = sample.with_columns(pl.col("diabetes") + 1).rename({"diabetes": "dm"})
+    assert content(load(renamed, trained=first.schema, target="dm", positive=2)) == content(first)
+    with pytest.raises(InputError, match="'diabetes' has '2'"):
+        load(sample.with_columns(pl.col("diabetes") + 1), trained=first.schema)
+
+
+def test_full_precision_is_kept(load):
+    x = np.r_[RNG.normal(size=99_000), 1 + np.arange(500) * 1e-15, [0.0, -0.0] * 250]
+    column = load(pl.DataFrame({"x": x, "y": np.arange(len(x)) % 2}).write_csv()).table["x"]
+    assert np.array_equal(column.levels, np.unique(x))
+    assert np.array_equal(column.levels[column.codes], x)
