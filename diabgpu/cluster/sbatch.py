@@ -23,7 +23,9 @@ requeue() {{
         scontrol requeue "$SLURM_JOB_ID"
     fi
 }}
-{trap}
+{trap}# Outlive the command, to see below whether TERM meant preemption or scancel.
+trap 'warned=1; kill $job 2>/dev/null' TERM
+
 # Bash handles a signal at once only while it waits for a background command; then wait again.
 {command} &
 job=$!

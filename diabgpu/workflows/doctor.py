@@ -109,6 +109,8 @@ def _attempt(name: str, compare: Callable[[], tuple[bool, str]]) -> Check:
 
 
 def _compare_reading(file: Path, device: Device) -> tuple[bool, str]:
+    if device.kind == "gpu" and find_spec("cudf") is None:
+        return False, "cuDF is not installed, so files are read on the CPU"
     cohorts = (load_cohort(file, ReadOptions(), device=each) for each in (CPU, device))
     same = len({digest((cohort.table, cohort.labels)) for cohort in cohorts}) == 1
     return same, "the same table" if same else "the tables differ"
