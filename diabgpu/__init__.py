@@ -11,6 +11,7 @@ _HOMES = {
     "evaluate": "workflows.evaluate",
     "predict": "workflows.predict",
     "load": "workflows.predict",
+    "inspect": "workflows.inspect",
     "retrain": "workflows.retrain",
     "Run": "workflows.finish",
     "DensityEnricher": "stages.estimators",

@@ -8,6 +8,7 @@ from diabgpu.data.table import Column
 LEAK_AUC = 0.99
 SUSPECT_AUC = 0.95
 MAX_UNORDERED_LEVELS = 20
+MAX_ORDERED_LEVELS = 1 << 15
 
 
 def auc_alone(column: Column, counts: np.ndarray, case_rows: np.ndarray) -> float:
@@ -15,7 +16,13 @@ def auc_alone(column: Column, counts: np.ndarray, case_rows: np.ndarray) -> floa
 
     `counts` are its rows at each level and then missing; `case_rows` index the cases.
     """
-    cases = count_codes(column.codes[case_rows], len(counts)).astype(np.float64)
+    codes = column.codes[case_rows]
+    if not column.is_category and (step := len(counts) // MAX_ORDERED_LEVELS) > 1:
+        # Neighbouring levels are merged: at this many, that hardly moves the AUC.
+        merged = np.add.reduceat(counts[:-1], np.arange(0, len(counts) - 1, step))
+        codes = np.where(codes == len(counts) - 1, len(merged), codes // step)
+        counts = np.append(merged, counts[-1])
+    cases = count_codes(codes, len(counts)).astype(np.float64)
     controls = counts - cases
     n_pairs = cases.sum() * controls.sum()
     if not n_pairs:
@@ -48,12 +55,13 @@ def column_concerns(column: Column, counts: np.ndarray, auc: float) -> list[str]
         )
     if (missing := counts[-1] / counts.sum()) > 0.5:
         concerns.append(f"'{name}' is missing in {missing:.0%} of rows.")
-    if not column.is_category and np.count_nonzero(counts[:-1]) > 100:
+    is_piled = counts[:-1].max(initial=0) > (counts.sum() - counts[-1]) / 10
+    if is_piled and not column.is_category and np.count_nonzero(counts[:-1]) > 100:
         present = counts[:-1][counts[:-1] > 0]
         second, first = np.partition(present, -2)[-2:]
         is_inner = 0 < present.argmax() < len(present) - 1
         is_zero = column.levels[counts[:-1].argmax()] == 0
-        if is_inner and not is_zero and first > max(10 * second, present.sum() / 10):
+        if is_inner and not is_zero and first > 10 * second:
             concerns.append(
                 f"'{name}' has one value in {first / counts.sum():.0%} of rows, which looks like "
                 "a filled-in gap. If it is, list it under `missing` in a --schema file."

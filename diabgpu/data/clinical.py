@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from diabgpu.data.names import words
+from diabgpu.data.names import SEX, says, words
 
 Range = tuple[float, float]
 
@@ -108,3 +108,9 @@ def measurement(name: str) -> Measurement | None:
     if _DERIVED.search(text):
         return None
     return next((m for m in MEASUREMENTS if re.search(rf"\b({m.pattern})\d?\b", text)), None)
+
+
+def is_demographic(name: str) -> bool:
+    """Say whether `name` is a sex or an age, by which performance is always reported."""
+    known = measurement(name)
+    return says(name, SEX) or (known is not None and known.name == "age")

@@ -74,8 +74,12 @@ def files_of(source: str | Path, member: str | None) -> list[File]:
             inner = PurePath(path.stem).suffix.lower()
             files.append(File(name, inner, size, partial(COMPRESSED[suffix], path, "rb")))
         else:
-            files.append(File(name, suffix, size, partial(open, path, "rb"), path))
+            files.append(File(name, suffix, size, partial(_open_plain, path), path))
     return files
+
+
+def _open_plain(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 def _members(path: Path, wanted: str | None) -> list[File]:

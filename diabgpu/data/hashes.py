@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from diabgpu.data.cells import Cells
-from diabgpu.data.parse import UNKNOWNS, is_among
+from diabgpu.data.parse import UNKNOWNS
 from diabgpu.data.table import Table
 from diabgpu.data.units import first_equal, join_units, mix
 
@@ -56,16 +56,22 @@ def join_groups(groupings: Sequence[np.ndarray]) -> np.ndarray | None:
 
 def _hash_ids(spellings: pl.Series, lasting: bool) -> np.ndarray:
     """Hash ids so that `00123`, `123` and `123.0` agree, as they would after a spreadsheet."""
-    hashes = np.empty(len(spellings), np.uint64)
-    for start in range(0, len(spellings), 16 * SLICE):
-        text = spellings.slice(start, 16 * SLICE).cast(pl.String).fill_null("").str.strip_chars()
-        text = text.str.to_lowercase().str.strip_suffix(".0")
-        blank = is_among(text, (*UNKNOWNS, "none", "."))
-        text = text.str.strip_chars_start("0")
-        # Polars hashes ten times faster, but differently from one release to the next.
-        part = _hash_text(text) if lasting else text.hash().to_numpy()
-        hashes[start : start + len(text)] = np.where(blank, _NO_ID, part)
-    return hashes
+    if spellings.dtype.is_integer() and not lasting:
+        return (spellings.hash() * spellings.is_not_null()).to_numpy()
+    text = pl.first().cast(pl.String).fill_null("").str.strip_chars().str.to_lowercase()
+    key = pl.first().str.strip_suffix(".0").str.strip_chars_start("0")
+    # Polars hashes ten times faster, but differently from one release to the next.
+    ids = (
+        spellings.to_frame()
+        .lazy()
+        .select(text)
+        .select(
+            key=key if lasting else key.hash(), blank=pl.first().is_in([*UNKNOWNS, "none", "."])
+        )
+        .collect(engine="streaming")
+    )
+    hashes = _hash_text(ids["key"]) if lasting else ids["key"].to_numpy()
+    return np.where(ids["blank"].to_numpy(), _NO_ID, hashes)
 
 
 def _hash_text(text: pl.Series) -> np.ndarray:

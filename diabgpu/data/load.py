@@ -9,7 +9,7 @@ import numpy as np
 from diabgpu.data import names
 from diabgpu.data.cells import across_columns
 from diabgpu.data.checks import LEAK_AUC, auc_alone, column_concerns
-from diabgpu.data.clinical import measurement
+from diabgpu.data.clinical import is_demographic
 from diabgpu.data.cohort import Cohort
 from diabgpu.data.dates import read_times
 from diabgpu.data.extract import Extract
@@ -192,19 +192,15 @@ def _concerns(
     return [line for f, value in scored for line in column_concerns(f.column, f.counts, value)]
 
 
-def _is_demographic(name: str) -> bool:
-    known = measurement(name)
-    return says(name, names.SEX) or (known is not None and known.name == "age")
-
-
 def _feature_subgroups(table: Table, options: ReadOptions) -> list[Column]:
     asked = {match(name, table.names) for name in options.subgroup}
-    return [c for c in table.columns if c.name in asked or _is_demographic(c.name)]
+    return [c for c in table.columns if c.name in asked or is_demographic(c.name)]
 
 
 def _other_subgroups(extract: Extract, schema: Schema, options: ReadOptions) -> list[Column]:
     columns = []
-    for name in dict.fromkeys(match(typed, list(extract.columns)) for typed in options.subgroup):
+    asked = (*options.subgroup, *filter(is_demographic, options.drop))
+    for name in dict.fromkeys(match(typed, list(extract.columns)) for typed in asked):
         if name and name not in schema.features:
             field = infer_field(Field(name, decimal="."), Sample.of(extract.columns[name], None))
             field = replace(field, kind="category") if field.kind in ("text", "date") else field

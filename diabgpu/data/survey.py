@@ -8,6 +8,7 @@ import numpy as np
 
 from diabgpu.data.batch import Mode
 from diabgpu.data.cells import Cells, across_columns
+from diabgpu.data.clinical import is_demographic
 from diabgpu.data.extract import Extract
 from diabgpu.data.infer import Sample, holds_pressures, infer_field, pressure_fields
 from diabgpu.data.labels import find_target, map_labels
@@ -58,6 +59,7 @@ def survey(source: Any, options: ReadOptions, mode: Mode = "cpu") -> Survey:
     }
     roles = _given_roles(settings, options, reader.names)
     wanted = {require(name, reader.names, "--subgroup") for name in options.subgroup}
+    wanted |= set(filter(is_demographic, reader.names))
     wanted |= {name for name in reader.names if name not in roles or roles[name][0] != "ignore"}
     if not wanted:
         raise InputError("Every column is dropped. Keep the target and at least one feature.")
@@ -87,9 +89,9 @@ def survey(source: Any, options: ReadOptions, mode: Mode = "cpu") -> Survey:
                 fields[part.name], extract.columns[part.name] = part, extract.columns[name]
         else:
             fields[name] = field
-    taken = [name for name, (role, _) in roles.items() if role != "feature"]
+    taken = {name for name, (role, _) in roles.items() if role != "feature"}
     open_samples = {
-        name: sample for name, sample in samples.items() if name in fields.keys() - taken
+        name: sample for name, sample in samples.items() if name in fields and name not in taken
     }
     positive = file.positive if options.positive is None else (options.positive,)
     return Survey(extract, fields, open_samples, positive, test_rows)

@@ -197,7 +197,7 @@ def test_a_table_that_cannot_be_trained_on(change, message, sample, load):
 )
 def test_a_column_that_gives_the_outcome_away_stops_the_run(leak, sample, load):
     frame = sample.with_columns(care=leak)
-    with pytest.raises(InputError, match="'care' alone gives AUC.*--drop 'care'.*--keep 'care'"):
+    with pytest.raises(InputError, match=r"'care' alone gives AUC.*--drop 'care'.*--keep 'care'"):
         load(frame)
     assert "care" not in load(frame, drop="care").schema.features
     assert "care" in load(frame, keep="care").schema.features
@@ -263,6 +263,12 @@ def test_a_saved_schema_reads_another_file_as_training_did(sample, load, content
     assert content(load(renamed, trained=first.schema, target="dm", positive=2)) == content(first)
     with pytest.raises(InputError, match="'diabetes' has '2'"):
         load(sample.with_columns(pl.col("diabetes") + 1), trained=first.schema)
+
+
+def test_sex_and_age_are_subgroups_even_when_dropped(sample, load):
+    cohort = load(sample, drop="gender", subgroup="smoking_history")
+    assert set(cohort.subgroups.names) == {"gender", "age", "smoking_history"}
+    assert "gender" not in cohort.table.names
 
 
 def test_full_precision_is_kept(load):

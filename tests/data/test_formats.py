@@ -105,7 +105,7 @@ def test_containers_give_the_clean_result(sample, load, content, tmp_path, monke
     ]
     assert [content(cohort) == content(load(sample)) for cohort in loaded] == [True] * len(loaded)
     assert len(load(tmp_path / "t.xlsx", sheet="pilot").labels) == 200
-    with pytest.raises(InputError, match="no sheet 'x'.*'Patients', 'Pilot'"):
+    with pytest.raises(InputError, match=r"no sheet 'x'.*'Patients', 'Pilot'"):
         load(tmp_path / "t.xlsx", sheet="x")
 
 
