@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import hypot, log
+from math import log
 from statistics import NormalDist
 
 import numpy as np
@@ -77,10 +77,11 @@ def beats_chance(contender: Contender, limits: Gates) -> Finding:
 def decline(champion: Contender, record: Challenger, grown: bool) -> float:
     """Return how far the champion's AUC has fallen since its own night; 0 unless that is clear."""
     fall = record.auc.value - champion.auc.value
+    then, now = record.auc.error**2, champion.auc.error**2
+    old = min(record.test_rows / len(champion.labels), 1)
     # Where the old rows all remain, only the added ones can move the AUC by chance.
-    added = max(1 - record.test_rows / len(champion.labels), 0)
-    error = record.auc.error * added**0.5 if grown else hypot(record.auc.error, champion.auc.error)
-    return fall if fall > max(3 * error, SLIP) else 0.0
+    variance = max(now - then * old**2, then * (1 - old)) if grown else then + now
+    return fall if fall > max(3 * variance**0.5, SLIP) else 0.0
 
 
 def explains_decline(new: Contender, champion: Contender, fall: float) -> Finding:
