@@ -14,7 +14,7 @@ from typing import Any
 import polars as pl
 import psutil
 
-from diabgpu.device import gpu_names, thread_budget
+from diabgpu.device import gpu_names, pick_device, thread_budget
 
 PACKAGES = (
     *("diabgpu", "numpy", "scipy", "polars", "dask", "xgboost", "scikit-learn", "glum", "KDEpy"),
@@ -86,6 +86,10 @@ def write_results(name: str, rows: Sequence[dict[str, Any]], out: Path) -> None:
     print(table)
 
 
+def gpus() -> tuple[str, ...]:
+    return gpu_names() if pick_device().kind == "gpu" else ()
+
+
 def describe_machine() -> dict[str, Any]:
     installed = {found.name.lower(): found.version for found in metadata.distributions()}
     about = Path("/proc/cpuinfo").read_text().splitlines()
@@ -93,7 +97,7 @@ def describe_machine() -> dict[str, Any]:
         "cpu": next((row.partition(": ")[2] for row in about if "model name" in row), None),
         "cores": thread_budget(),
         "memory_gb": round(psutil.virtual_memory().total / 1e9),
-        "gpus": list(gpu_names()),
+        "gpus": gpus(),
         "python": platform.python_version(),
         "packages": {
             name: installed[name.lower()] for name in PACKAGES if name.lower() in installed

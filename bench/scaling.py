@@ -9,9 +9,9 @@ from typing import Any
 
 import polars as pl
 
-from bench.measure import command, write_results
+from bench.measure import command, gpus, write_results
 from bench.tables import synthetic
-from diabgpu.device import gpu_names, thread_budget
+from diabgpu.device import thread_budget
 
 JOBS = {"enrichment": ("--recipe", "enrichment", "--only", "enriched"), "default": ()}
 
@@ -39,7 +39,7 @@ def main(size: str, out: Path) -> None:
 def _points(size: str) -> Iterator[Point]:
     full = size == "full"
     base = 10**6 if full else 10**5
-    for device, most in (("cpu", thread_budget()), ("gpu", len(gpu_names()))):
+    for device, most in (("cpu", thread_budget()), ("gpu", len(gpus()))):
         if not most:
             continue
         for job, largest in (("enrichment", 8 if full else 6), ("default", 7 if full else 5)):

@@ -18,6 +18,7 @@ from diabgpu.cli.submit import submit
 from diabgpu.cli.synth import synth
 from diabgpu.cli.train import train
 from diabgpu.errors import DiabgpuError, InputError
+from diabgpu.stages.libraries import skip_scikit_learn_wrappers
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for verb in (train, predict, evaluate, inspect, synth, report, retrain, submit, doctor):
@@ -55,6 +56,7 @@ def _before_any_verb(
 
 def main() -> None:
     try:
+        skip_scikit_learn_wrappers()
         app(prog_name="diabgpu")
     except DiabgpuError as error:
         _fail(str(error), error.exit_code)
