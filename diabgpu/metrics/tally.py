@@ -14,7 +14,6 @@ _SMALLEST, _LARGEST = (
     int(np.float32(magnitude).view(np.int32)) >> _DROPPED_BITS for magnitude in (2.0**-16, 2.0**16)
 )
 _N_STEPS = _LARGEST - _SMALLEST
-_BATCH_ROWS = 1 << 20
 
 
 @record
@@ -63,8 +62,9 @@ def coarse_tally(scores: Array, labels: Array) -> Tally:
     """
     xp = namespace(scores)
     counts = xp.zeros(2 * (2 * _N_STEPS + 1), xp.int64)
-    for start in range(0, len(scores), _BATCH_ROWS):
-        rows = slice(start, start + _BATCH_ROWS)
+    step = 1 << (20 if xp is np else 26)
+    for start in range(0, len(scores), step):
+        rows = slice(start, start + step)
         cells = 2 * coarse_bins(scores[rows]) + (labels[rows] != 0)
         counts += xp.bincount(cells, minlength=len(counts))
     negatives, positives = to_host(counts).reshape(-1, 2).T

@@ -1,6 +1,8 @@
 """The Box-Cox transform of one column, fitted on its count table."""
 
-from diabgpu.device import Array, namespace
+import numpy as np
+
+from diabgpu.device import Array, namespace, to_host
 from diabgpu.numerics.counts import merge_cells, moments, rounded_bounds
 from diabgpu.records import record
 
@@ -51,18 +53,18 @@ def _best_power(logs: Array, counts: Array) -> float:
 
     With logs centred the Jacobian is constant, so the likeliest power gives the least variance.
     """
-    xp = namespace(logs)
     if len(logs) > _SEARCH_CELLS:
         cells = (logs - logs[0]) * (_SEARCH_CELLS / (logs[-1] - logs[0]))
-        counts, logs = merge_cells(cells.astype(xp.int64), counts, logs)
+        counts, logs = merge_cells(cells.astype(np.int64), counts, logs)
+    counts, logs = to_host(counts), to_host(logs)
     shares = counts / counts.sum()
     logs = logs - shares @ logs
     # An even number of offsets never lands on zero, where the formula is 0 / 0.
-    offsets = xp.linspace(-1, 1, 18)
+    offsets = np.linspace(-1, 1, 18)
     best, reach = 0.0, MAX_POWER
     for _ in range(4):
-        powers = xp.clip(best + reach * offsets, -MAX_POWER, MAX_POWER)
-        bent = xp.expm1(xp.minimum(powers[:, None] * logs, 300)) / powers[:, None]
-        best = powers[xp.argmin(bent**2 @ shares - (bent @ shares) ** 2)]
+        powers = np.clip(best + reach * offsets, -MAX_POWER, MAX_POWER)
+        bent = np.expm1(np.minimum(powers[:, None] * logs, 300)) / powers[:, None]
+        best = powers[np.argmin(bent**2 @ shares - (bent @ shares) ** 2)]
         reach /= 8
     return float(best)

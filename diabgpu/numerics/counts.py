@@ -1,8 +1,9 @@
 """Statistics of a count table: sorted distinct values, each with its number of rows."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from diabgpu.device import Array, namespace
+from diabgpu.device import Array, namespace, to_host
 
 BOUND_STEP = 0.25
 """Stored bounds are multiples of this many standard deviations from the mean."""
@@ -15,14 +16,13 @@ def moments(values: Array, counts: Array) -> tuple[float, float]:
     return float(mean), float(shares @ (values - mean) ** 2) ** 0.5
 
 
-def quantiles(values: Array, counts: Array, shares: Array) -> Array:
+def quantiles(values: np.ndarray, counts: np.ndarray, shares: ArrayLike) -> np.ndarray:
     """Return what `numpy.quantile` would give for the rows that the table stands for."""
-    xp = namespace(values)
-    ends = xp.cumsum(counts)
-    ranks = xp.asarray(shares) * (ends[-1] - 1)
-    below = values[xp.searchsorted(ends, xp.floor(ranks), side="right")]
-    above = values[xp.searchsorted(ends, xp.ceil(ranks), side="right")]
-    return below + (above - below) * (ranks - xp.floor(ranks))
+    ends = np.cumsum(counts)
+    ranks = np.asarray(shares) * (ends[-1] - 1)
+    below = values[np.searchsorted(ends, np.floor(ranks), side="right")]
+    above = values[np.searchsorted(ends, np.ceil(ranks), side="right")]
+    return below + (above - below) * (ranks - np.floor(ranks))
 
 
 def rounded_bounds(values: Array, counts: Array) -> tuple[float, float]:
@@ -41,10 +41,17 @@ def rounded_bounds(values: Array, counts: Array) -> tuple[float, float]:
     return float(mean + low * step), float(mean + high * step)
 
 
-def merge_cells(cells: Array, counts: Array, *series: Array) -> tuple[Array, ...]:
-    """Merge the values that share a cell: each cell's count, and its mean of each series."""
-    xp = namespace(cells)
-    totals = xp.bincount(cells, weights=counts)
-    occupied = xp.flatnonzero(totals)
+def merge_cells(cells: Array, counts: Array, *series: Array) -> tuple[np.ndarray, ...]:
+    """Merge the values that share a cell: each cell's count, and its mean of each series.
+
+    Cells are few, so they come back on the host.
+    """
+    totals = sum_cells(cells, counts)
+    occupied = np.flatnonzero(totals)
     totals = totals[occupied]
-    return totals, *(xp.bincount(cells, weights=counts * s)[occupied] / totals for s in series)
+    return totals, *(sum_cells(cells, counts * s)[occupied] / totals for s in series)
+
+
+def sum_cells(cells: Array, weights: Array, n_cells: int = 0) -> np.ndarray:
+    """Return the total weight in each cell, on the host."""
+    return to_host(namespace(cells).bincount(cells, weights=weights, minlength=n_cells))

@@ -31,29 +31,28 @@ class Density:
         components = (f"{column}_gmm_{k + 1}" for k in range(len(self.mixture.means)))
         return (column, *components, f"{column}_kde")
 
-    def derive(self, points: Array) -> Array:
+    def derive(self, points: np.ndarray) -> np.ndarray:
         """Return Box-Cox `points` beside their memberships and their log-density.
 
         Within a gap these are interpolated between its ends. The true ones would take values that
         no classifier has seen, whereas a linear score now lies between those of the two ends.
         """
-        xp = namespace(points)
         derived = self._exact(points)
         if len(self.gaps):
-            edges = xp.asarray(self.gaps.ravel())
-            after = xp.searchsorted(edges, points)
-            inside = xp.flatnonzero(after % 2)
+            edges = self.gaps.ravel()
+            after = np.searchsorted(edges, points)
+            inside = np.flatnonzero(after % 2)
             high, ends = after[inside], self._exact(edges)
             share = (points[inside] - edges[high - 1]) / (edges[high] - edges[high - 1])
             derived[inside] = ends[high - 1] + share[:, None] * (ends[high] - ends[high - 1])
         return derived
 
-    def _exact(self, points: Array) -> Array:
+    def _exact(self, points: np.ndarray) -> np.ndarray:
         parts = [points[:, None], self.mixture.memberships(points), self.kde(points)[:, None]]
-        return namespace(points).concatenate(parts, axis=1)
+        return np.concatenate(parts, axis=1)
 
-    def tabulate(self, values: Array) -> tuple[Array, Array]:
-        """Return a table of derived columns, and the row of it for each of the sorted `values`.
+    def tabulate(self, values: Array) -> tuple[np.ndarray, Array]:
+        """Return a host table of derived columns, and its row for each of the sorted `values`.
 
         Values move to the nearest node of the KDE's grid, by at most 1/256 of a standard deviation,
         so that the table stays small however many distinct values there are.
@@ -61,7 +60,7 @@ class Density:
         xp = namespace(values)
         nodes = xp.rint(self.boxcox(values) * NODES_PER_UNIT)
         is_new = xp.concatenate([xp.ones(1, dtype=bool), nodes[1:] != nodes[:-1]])
-        return self.derive(nodes[is_new] / NODES_PER_UNIT), xp.cumsum(is_new) - 1
+        return self.derive(to_host(nodes[is_new]) / NODES_PER_UNIT), xp.cumsum(is_new) - 1
 
 
 def fit_density(
@@ -72,7 +71,10 @@ def fit_density(
     bandwidths: Sequence[float],
     rng: np.random.Generator,
 ) -> Density:
-    """Fit the enrichment to sorted distinct `values`, at least two, each with `counts` rows."""
+    """Fit the enrichment to sorted distinct `values`, at least two, each with `counts` rows.
+
+    The passes over `values` run where they are. What follows, on a few hundred cells, is host work.
+    """
     xp = namespace(values)
     counts = counts.astype(xp.float64)
     boxcox = fit_boxcox(values, counts)
@@ -86,7 +88,7 @@ def fit_density(
     kde = fit_kde(points, counts, (boxcox.low, boxcox.high), bandwidths)
 
     nodes = xp.rint(points * NODES_PER_UNIT)
-    rows, nodes = map(to_host, merge_cells((nodes - nodes[0]).astype(xp.int64), counts, nodes))
+    rows, nodes = merge_cells((nodes - nodes[0]).astype(xp.int64), counts, nodes)
     nodes = np.rint(nodes) / NODES_PER_UNIT
     common = np.flatnonzero(rows >= COMMON_ROWS)
     between = np.cumsum(rows)[common[1:] - 1] - np.cumsum(rows)[common[:-1]]

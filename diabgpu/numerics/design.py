@@ -1,8 +1,7 @@
 """A wide matrix that is never built: small tables, and each row's index into them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from importlib import import_module
 from itertools import pairwise
 from types import ModuleType
 from typing import Self
@@ -11,8 +10,11 @@ import numpy as np
 
 from diabgpu.device import Array, namespace
 
+CPU_BATCH_ROWS = 1 << 14
+GPU_BATCH_ROWS = 1 << 23
 _MAX_JOINT_LEVELS = 2048
 _MAX_CODED_LEVELS = 256
+_ATOMIC_CELLS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -113,14 +115,8 @@ class Design:
 
     def histograms(self, values: Array, weights: Array) -> list[Array]:
         """Sum weighted `values`, (n_rows, n_models), by code, for `transposed_product`."""
-        xp = namespace(self.dense)
-        sparse = import_module("scipy.sparse" if xp is np else "cupyx.scipy.sparse")
-        pointers = xp.arange(len(self) + 1, dtype=xp.int32)
-        by_code = (
-            sparse.csc_matrix((weights, codes.astype(xp.int32), pointers), (len(table), len(self)))
-            @ values
-            for table, codes in zip(self.tables, self.codes, strict=True)
-        )
+        sum_by_code = _sparse_sums if namespace(values) is np else _atomic_sums
+        by_code = sum_by_code(self.codes, [len(table) for table in self.tables], values, weights)
         return [*by_code, (self.dense.T * weights) @ values]
 
     def transposed_product(self, histograms: Sequence[Array]) -> Array:
@@ -139,8 +135,36 @@ def working_dtype(xp: ModuleType) -> type:
 
 def batches(start: int, stop: int, xp: ModuleType) -> list[slice]:
     """Cut a range of rows into runs that fit a CPU's cache, or that fill a GPU."""
-    size = 1 << (14 if xp is np else 23)
+    size = CPU_BATCH_ROWS if xp is np else GPU_BATCH_ROWS
     return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
+
+
+def _sparse_sums(
+    codes: np.ndarray, sizes: Sequence[int], values: np.ndarray, weights: np.ndarray
+) -> Iterator[np.ndarray]:
+    """A sparse product is the quickest histogram of several columns that a CPU is offered."""
+    from scipy.sparse import csc_matrix
+
+    pointers = np.arange(len(values) + 1, dtype=np.int32)
+    for row, size in zip(codes, sizes, strict=True):
+        yield csc_matrix((weights, row.astype(np.int32), pointers), (size, len(values))) @ values
+
+
+def _atomic_sums(
+    codes: Array, sizes: Sequence[int], values: Array, weights: Array
+) -> Iterator[Array]:
+    """On a GPU, building a sparse matrix waits for the device several times, and this never does.
+
+    Additions to one address queue, so neighbouring rows add into different copies of a histogram.
+    """
+    xp = namespace(values)
+    weighted = values * weights[:, None]
+    n_copies = max(_ATOMIC_CELLS // max(sizes), 1)
+    copies = xp.arange(len(values), dtype=xp.int32) % n_copies
+    for row, size in zip(codes, sizes, strict=True):
+        sums = xp.zeros((n_copies * size, values.shape[1]))
+        xp.add.at(sums, copies * size + row, weighted)
+        yield sums.reshape(n_copies, size, -1).sum(axis=0)
 
 
 def _pack(sizes: dict[int, int], limit: int) -> list[list[int]]:

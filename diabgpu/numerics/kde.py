@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from diabgpu.device import Array, namespace, to_host
+from diabgpu.device import Array, namespace
+from diabgpu.numerics.counts import sum_cells
 from diabgpu.records import record
 
 NODES_PER_UNIT = 128
@@ -21,10 +22,9 @@ class Kde:
     low: float
     log_density: np.ndarray
 
-    def __call__(self, points: Array) -> Array:
-        xp = namespace(points)
-        nodes = self.low + xp.arange(len(self.log_density)) / NODES_PER_UNIT
-        return xp.interp(points, nodes, xp.asarray(self.log_density))
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        nodes = self.low + np.arange(len(self.log_density)) / NODES_PER_UNIT
+        return np.interp(points, nodes, self.log_density)
 
 
 def fit_kde(
@@ -36,32 +36,31 @@ def fit_kde(
     in one FFT (Wand 1994). At bandwidth 0.1 or more the log-density at a training point is within
     0.002 of the sum over all rows.
     """
-    xp = namespace(points)
     n_nodes = math.ceil((bounds[1] - bounds[0]) * NODES_PER_UNIT) + 2
     position = (points - bounds[0]) * NODES_PER_UNIT
-    left = position.astype(xp.int64)
+    left = position.astype(np.int64)
     right_part = counts * (position - left)
-    linear = xp.bincount(left, weights=counts - right_part, minlength=n_nodes)
-    linear += xp.bincount(left + 1, weights=right_part, minlength=n_nodes)
+    linear = sum_cells(left, counts - right_part, n_nodes)
+    linear += sum_cells(left + 1, right_part, n_nodes)
     # Leaving a row out is exact only if it sits on one node.
-    nearest = xp.bincount(xp.rint(position).astype(xp.int64), weights=counts, minlength=n_nodes)
+    nearest = sum_cells(namespace(points).rint(position).astype(np.int64), counts, n_nodes)
 
     period = 1 << (2 * n_nodes).bit_length()
-    lags = xp.fft.fftfreq(period, NODES_PER_UNIT / period)
-    widths = xp.asarray(bandwidths, dtype=xp.float64)[:, None]
-    kernels = xp.exp(-xp.minimum((lags / widths) ** 2 / 2, 60)) / (widths * math.sqrt(2 * math.pi))
-    spectra = xp.fft.rfft(kernels)
+    lags = np.fft.fftfreq(period, NODES_PER_UNIT / period)
+    widths = np.asarray(bandwidths, dtype=np.float64)[:, None]
+    kernels = np.exp(-np.minimum((lags / widths) ** 2 / 2, 60)) / (widths * math.sqrt(2 * math.pi))
+    spectra = np.fft.rfft(kernels)
 
-    def smooth(mass: Array, spectrum: Array) -> Array:
-        return xp.fft.irfft(xp.fft.rfft(mass, period) * spectrum, period)[..., :n_nodes]
+    def smooth(mass: np.ndarray, spectrum: np.ndarray) -> np.ndarray:
+        return np.fft.irfft(np.fft.rfft(mass, period) * spectrum, period)[..., :n_nodes]
 
-    def floored_log(density: Array) -> Array:
-        return xp.log(xp.maximum(density, math.exp(LOG_DENSITY_FLOOR)))
+    def floored_log(density: np.ndarray) -> np.ndarray:
+        return np.log(np.maximum(density, math.exp(LOG_DENSITY_FLOOR)))
 
-    n_rows = counts.sum()
+    n_rows = nearest.sum()
     held_out = floored_log((smooth(nearest, spectra) - kernels[:, :1]) / (n_rows - 1)) @ nearest
-    best = int(xp.argmax(held_out))
+    best = int(np.argmax(held_out))
     log_density = floored_log(smooth(linear, spectra[best]) / n_rows)
     # No value is rarer than the rarest that training saw, which a classifier has learned from.
-    log_density = xp.maximum(log_density, xp.where(linear > 0, log_density, xp.inf).min())
-    return Kde(float(bandwidths[best]), bounds[0], to_host(log_density))
+    log_density = np.maximum(log_density, np.where(linear > 0, log_density, np.inf).min())
+    return Kde(float(bandwidths[best]), bounds[0], log_density)

@@ -7,6 +7,7 @@ import numpy as np
 
 from diabgpu.device import Array, namespace, to_host
 from diabgpu.numerics.design import Design, batches
+from diabgpu.numerics.placement import beside, place
 
 _MAX_MARGIN = 60.0
 
@@ -71,7 +72,8 @@ class Loss:
             design, weights = design.take(rows), weights[rows]
             weights = weights * xp.maximum(step / importance[rows], 1)
         signs = xp.where(rows < self.n_negative, 1, -1).astype(weights.dtype)
-        return Sketch(design.matrix().T * signs, weights)
+        signed = place(design.matrix().T * signs, xp)
+        return Sketch(signed, beside(weights, signed))
 
     def _importance(self, pilot: np.ndarray | None) -> Array:
         design, xp = self.design, namespace(self.weights)
@@ -87,8 +89,8 @@ class Loss:
         leverages = []
         for index, table in enumerate(design.tables):
             mass = sum(xp.bincount(b.codes[index], curvature[r], len(table)) for r, b in runs)
-            gram = (table.T * mass) @ table + 0.1 * xp.eye(table.shape[1])
-            leverage = (table @ xp.linalg.inv(gram) * table).sum(axis=1, keepdims=True)
+            gram = to_host((table.T * mass) @ table) + 0.1 * np.eye(table.shape[1])
+            leverage = (table @ xp.asarray(np.linalg.inv(gram)) * table).sum(axis=1, keepdims=True)
             leverages.append(leverage.astype(curvature.dtype))
         inverse = 1 / (0.1 + sum(curvature[rows] @ batch.dense**2 for rows, batch in runs))
         for rows, batch in runs:

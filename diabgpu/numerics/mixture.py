@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from diabgpu.device import Array, namespace, to_host
+from diabgpu.device import Array
 from diabgpu.numerics.counts import merge_cells
 from diabgpu.records import record
 
@@ -27,21 +27,19 @@ class Mixture:
     mean_bic: np.ndarray
     """Over the starts. Far above `best_bic`, it shows that the fit depends on the start."""
 
-    def memberships(self, points: Array) -> Array:
+    def memberships(self, points: np.ndarray) -> np.ndarray:
         """Return each component's posterior probability: (n_points, n_components)."""
-        xp = namespace(points)
         log_joint = self._log_joint(points)
-        joint = xp.exp(xp.maximum(log_joint - log_joint.max(axis=0), -60))
+        joint = np.exp(np.maximum(log_joint - log_joint.max(axis=0), -60))
         return (joint / joint.sum(axis=0)).T
 
     def component_densities(self, points: np.ndarray) -> np.ndarray:
         """Return each component's weighted density: (n_points, n_components)."""
         return np.exp(self._log_joint(points)).T
 
-    def _log_joint(self, points: Array) -> Array:
-        xp = namespace(points)
-        terms = xp.asarray(_quadratics(self.weights, self.means, self.variances))
-        return terms @ xp.stack([xp.ones_like(points), points, points**2])
+    def _log_joint(self, points: np.ndarray) -> np.ndarray:
+        terms = _quadratics(self.weights, self.means, self.variances)
+        return terms @ np.stack([np.ones_like(points), points, points**2])
 
 
 def fit_mixture(
@@ -63,39 +61,37 @@ def fit_mixture(
     every fit has had steps that gained under `tolerance` in mean log-likelihood, which is where
     scikit-learn would stop it. Sizes are capped at the number of cells.
     """
-    xp = namespace(points)
-    cells = ((points - points[0]) * CELLS_PER_UNIT).astype(xp.int64)
+    cells = ((points - points[0]) * CELLS_PER_UNIT).astype(np.int64)
     counts, first, second = merge_cells(cells, counts, points, points**2 + blur)
     n_rows = float(counts.sum())
-    stats = xp.stack([xp.ones_like(first), first, second])
+    stats = np.stack([np.ones_like(first), first, second])
     shares = counts / n_rows
-    mass = xp.ascontiguousarray((stats * shares).T)
+    mass = np.ascontiguousarray((stats * shares).T)
 
     tried = np.unique(np.minimum(sizes, len(first)))
     fit_sizes = np.repeat(tried, n_starts)
-    host_owner = np.repeat(np.arange(len(fit_sizes)), fit_sizes)
-    sums = xp.asarray(_starting_sums(to_host(mass), tried, n_starts, rng))
-    owner = xp.asarray(host_owner)
-    members = (owner == xp.arange(len(fit_sizes))[:, None]).astype(xp.float64)
+    owner = np.repeat(np.arange(len(fit_sizes)), fit_sizes)
+    sums = _starting_sums(mass, tried, n_starts, rng)
+    members = (owner == np.arange(len(fit_sizes))[:, None]).astype(np.float64)
 
-    log_likelihood, settled = -math.inf, xp.zeros(len(fit_sizes), bool)
+    log_likelihood, settled = np.full(len(fit_sizes), -np.inf), np.zeros(len(fit_sizes), bool)
     for step in range(max_steps + 1):
-        weights = xp.maximum(sums[:, 0], 1e-30)
+        weights = np.maximum(sums[:, 0], 1e-30)
         means = sums[:, 1] / weights
-        variances = xp.maximum(sums[:, 2] / weights - means**2, MIN_VARIANCE)
+        variances = np.maximum(sums[:, 2] / weights - means**2, MIN_VARIANCE)
         joint = _quadratics(weights, means, variances) @ stats
-        xp.exp(xp.maximum(joint, _LOG_TINY, out=joint), out=joint)
+        np.exp(np.maximum(joint, _LOG_TINY, out=joint), out=joint)
         density = members @ joint
         if step % _STEPS_PER_CHECK == 0 or step == max_steps:
-            previous, log_likelihood = log_likelihood, xp.log(density) @ shares
+            previous, log_likelihood = log_likelihood, np.log(density) @ shares
             settled |= log_likelihood - previous < tolerance * _STEPS_PER_CHECK
             if settled.all():
                 break
-        joint *= xp.reciprocal(density)[owner]
-        sums = xp.dot(joint, mass)
+        joint *= np.reciprocal(density)[owner]
+        sums = np.dot(joint, mass)
 
-    bic = (3 * fit_sizes - 1) * math.log(n_rows) - 2 * n_rows * to_host(log_likelihood)
-    chosen = to_host(xp.stack([weights, means, variances]))[:, host_owner == _first_minimum(bic)]
+    bic = (3 * fit_sizes - 1) * math.log(n_rows) - 2 * n_rows * log_likelihood
+    chosen = np.stack([weights, means, variances])[:, owner == _first_minimum(bic)]
     weights, means, variances = chosen[:, np.argsort(chosen[1])]
     bic = bic.reshape(len(tried), n_starts)
     return Mixture(weights, means, variances, tried, bic.min(axis=1), bic.mean(axis=1))
@@ -106,12 +102,11 @@ def _first_minimum(values: np.ndarray) -> int:
     return int(np.argmax(values <= values.min() + 1e-6))
 
 
-def _quadratics(weights: Array, means: Array, variances: Array) -> Array:
+def _quadratics(weights: np.ndarray, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
     """Return log(weight x normal density) as coefficients of 1, x and x ** 2, a row each."""
-    xp = namespace(means)
     linear = means / variances
-    constant = xp.log(weights / xp.sqrt(2 * math.pi * variances)) - means * linear / 2
-    return xp.concatenate([constant, linear, -0.5 / variances]).reshape(3, -1).T
+    constant = np.log(weights / np.sqrt(2 * math.pi * variances)) - means * linear / 2
+    return np.concatenate([constant, linear, -0.5 / variances]).reshape(3, -1).T
 
 
 def _starting_sums(

@@ -7,6 +7,7 @@ import numpy as np
 from diabgpu.data.table import Column, Table, look_up
 from diabgpu.device import namespace
 from diabgpu.numerics.density import Density, fit_density
+from diabgpu.numerics.placement import place
 from diabgpu.recipe import Enrich
 from diabgpu.stages.clean import NumberRule, Rule
 from diabgpu.stages.features import Feature
@@ -21,7 +22,7 @@ def fit_densities(
         if isinstance(rule, NumberRule) and rule.is_continuous:
             column = table[name]
             xp = namespace(column.codes)
-            values, counts = map(xp.asarray, rule.count_table(column))
+            values, counts = (place(part, xp) for part in rule.count_table(column))
             fixed = spec.components.get(name)
             sizes = [fixed] if fixed else range(1, spec.max_components + 1)
             rng = np.random.default_rng(seed)
@@ -35,6 +36,6 @@ def fit_densities(
 def enriched(column: Column, rule: NumberRule, density: Density) -> Feature:
     """Return the block that stands for `column`."""
     xp = namespace(column.codes)
-    table, rows = density.tabulate(xp.asarray(rule.values(column.levels)))
+    table, rows = density.tabulate(place(rule.values(column.levels), xp))
     codes = look_up(rows.astype(np.min_scalar_type(len(table))), column.codes)
-    return Feature(table, codes, column.name, density.names(column.name))
+    return Feature(xp.asarray(table), codes, column.name, density.names(column.name))

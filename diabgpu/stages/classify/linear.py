@@ -12,6 +12,7 @@ from diabgpu.data.table import count_codes, look_up
 from diabgpu.device import Array, namespace, to_host
 from diabgpu.numerics.design import batches
 from diabgpu.numerics.logistic import MAX_STEPS, fit_logistic
+from diabgpu.numerics.placement import beside, place
 from diabgpu.options import STRICT
 from diabgpu.records import record
 from diabgpu.stages.classify.base import Contributions, Fit, learner
@@ -76,17 +77,22 @@ def fit_linear(features: Features, labels: Array, settings: Sequence[LinearSetti
     """Fit every setting; those that weight the classes alike share each pass over the rows."""
     xp = namespace(labels)
     n_rows, n_positive = len(labels), int(xp.count_nonzero(labels))
-    blocks, sums, repeats = [], [], xp.ones(1, xp.float32)
-    for block in features.blocks:
-        counts = count_codes(block.codes, len(block.table))
-        sums.append(counts @ block.table)
-        # Unused rows at a table's end, such as that for a missing cell, would swell joint tables.
-        blocks.append(replace(block, table=block.table[: int(block.codes.max()) + 1]))
+    sums = [count_codes(block.codes, len(block.table)) @ block.table for block in features.blocks]
+    means = to_host(xp.concatenate(sums)) / n_rows
+    # Unused rows at a table's end, such as that for a missing cell, would swell joint tables.
+    lasts = xp.stack([block.codes.max() for block in features.blocks]).tolist()
+    blocks = [
+        replace(block, table=block.table[: last + 1])
+        for block, last in zip(features.blocks, lasts, strict=True)
+    ]
+    repeats = xp.ones(1, xp.float32)
     if len(blocks) == 1:
         # With one block, the rows are only a count table of code by label.
-        counts = xp.bincount(2 * blocks[0].codes.astype(xp.int64) + labels)
+        counts = place(xp.bincount(2 * blocks[0].codes.astype(xp.int64) + labels), xp)
+        xp = namespace(counts)
         cells = xp.flatnonzero(counts)
-        blocks, labels = [replace(blocks[0], codes=cells // 2)], cells % 2
+        table = beside(blocks[0].table, counts)
+        blocks, labels = [replace(blocks[0], table=table, codes=cells // 2)], cells % 2
         repeats = counts[cells].astype(xp.float32)
 
     strengths = np.array([1 / setting.C for setting in settings])
@@ -105,7 +111,7 @@ def fit_linear(features: Features, labels: Array, settings: Sequence[LinearSetti
         solution = fit_logistic(blocks, labels, weights, l1, l2)
         coefficients[these] = solution.coefficients
         converged &= bool(solution.converged.all())
-    return Linear(coefficients, to_host(xp.concatenate(sums)) / n_rows, converged)
+    return Linear(coefficients, means, converged)
 
 
 def convergence_notes(models: Sequence[Linear]) -> tuple[str, ...]:

@@ -4,13 +4,14 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from pydantic.dataclasses import dataclass
 
-from diabgpu.device import Array, namespace, thread_budget
+from diabgpu.device import Array, namespace, thread_budget, to_host
 from diabgpu.options import STRICT
 from diabgpu.records import record
 from diabgpu.stages.classify.base import Contributions, Fit, learner
@@ -56,6 +57,8 @@ class Boosted:
     def scores(self, features: Features) -> Array:
         matrix = features.dense()
         xp = namespace(matrix)
+        if xp is not np and not _is_on_gpu(self._loaded[0]):
+            matrix = to_host(matrix)
         scores = xp.empty((len(self.settings), len(features)), xp.float32)
         for index, booster in enumerate(self._loaded):
             counts = sorted((n, row) for row, (i, n) in enumerate(self.settings) if i == index)
@@ -66,7 +69,7 @@ class Boosted:
                         matrix, iteration_range=(done, trees), predict_type="margin"
                     )
                     total = more if total is None else total + (more - self.offsets[index])
-                scores[row], done = total, trees
+                scores[row], done = xp.asarray(total), trees
         return scores
 
     def explain(self, features: Features) -> Contributions:
@@ -82,9 +85,9 @@ class Boosted:
 @learner("xgboost", XGBoostSetting, path="trees")
 def fit(training: Training, settings: Sequence[XGBoostSetting]) -> Fit:
     xgboost = library("xgboost")
-    device, labels = training.device, training.labels
-    matrix = xgboost.QuantileDMatrix(training.features.dense(), labels, nthread=device.threads)
-    prevalence = float(labels.mean())
+    device = training.device
+    kind = "gpu" if device.kind == "gpu" and _can_use_gpu() else "cpu"
+    matrix, prevalence = _quantised(training, kind), float(training.labels.mean())
     families = list(dict.fromkeys(replace(setting, trees=1) for setting in settings))
     picks = tuple((families.index(replace(s, trees=1)), s.trees) for s in settings)
 
@@ -98,7 +101,7 @@ def fit(training: Training, settings: Sequence[XGBoostSetting]) -> Fit:
             "objective": "binary:logistic",
             "base_score": base,
             "scale_pos_weight": (1 - prevalence) / prevalence if balanced else 1,
-            "device": "cuda" if device.kind == "gpu" else "cpu",
+            "device": "cuda" if kind == "gpu" else "cpu",
             "nthread": device.threads,
             "seed": training.seed,
         }
@@ -108,11 +111,33 @@ def fit(training: Training, settings: Sequence[XGBoostSetting]) -> Fit:
         boosters.append(booster)
         offsets.append(math.log(base / (1 - base)))
 
-    # XGBoost falls back to the CPU with only a warning; its configuration tells the truth.
-    used = json.loads(booster.save_config())["learner"]["generic_param"]["device"]
-    kind = "gpu" if used.startswith("cuda") else "cpu"
     notes = () if kind == device.kind else ("XGBoost could not use the GPU and ran on the CPU.",)
     model = Boosted(tuple(bytes(b.save_raw("ubj")) for b in boosters), picks, tuple(offsets))
     # These boosters are already on the task's device, and keep to its share of the threads.
     vars(model)["_loaded"] = boosters
     return Fit(model, kind, notes)
+
+
+def _quantised(training: Training, kind: str) -> Any:
+    rows, labels = training.features.dense(), training.labels
+    if kind == "gpu":
+        # XGBoost allocates outside CuPy's pool, and cannot claim the blocks that lie idle in it.
+        namespace(rows).get_default_memory_pool().free_all_blocks()
+    else:
+        rows, labels = to_host(rows), to_host(labels)
+    return library("xgboost").QuantileDMatrix(rows, labels, nthread=training.device.threads)
+
+
+@cache
+def _can_use_gpu() -> bool:
+    """A build without CUDA, or for a newer driver, cannot so much as read a device array."""
+    xgboost = library("xgboost")
+    # A booster does not keep its matrix alive.
+    matrix = xgboost.DMatrix(np.zeros((1, 1)))
+    return _is_on_gpu(xgboost.Booster({"device": "cuda"}, [matrix]))
+
+
+def _is_on_gpu(booster: Any) -> bool:
+    """XGBoost falls back to the CPU with only a warning; its configuration tells the truth."""
+    device = json.loads(booster.save_config())["learner"]["generic_param"]["device"]
+    return device.startswith("cuda")
