@@ -3,6 +3,7 @@
 import ctypes
 import math
 import os
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -33,8 +34,11 @@ class Device:
 
     @property
     def xp(self) -> ModuleType:
-        """The array namespace: NumPy or CuPy."""
-        return import_module("cupy") if self.kind == "gpu" else np
+        """The array namespace: NumPy, or CuPy with its memory pool in use."""
+        if self.kind == "cpu":
+            return np
+        restore_memory_pool()
+        return import_module("cupy")
 
 
 def pick_device(request: DeviceRequest = "auto") -> Device:
@@ -60,6 +64,18 @@ def gpu_names() -> tuple[str, ...]:
         runtime.getDeviceProperties(index)["name"].decode()
         for index in range(runtime.getDeviceCount())
     )
+
+
+def restore_memory_pool() -> None:
+    """Undo what importing cuDF or cuML does, which is to make CuPy allocate through RMM.
+
+    By default RMM has no pool, so every temporary array would cost a `cudaMalloc` and a `cudaFree`
+    that waits for the device. An RMM that someone has set up, as on their own cluster, is kept.
+    """
+    rmm = sys.modules.get("rmm")
+    if rmm and type(rmm.mr.get_current_device_resource()) is rmm.mr.CudaMemoryResource:
+        cupy = import_module("cupy")
+        cupy.cuda.set_allocator(cupy.get_default_memory_pool().malloc)
 
 
 @cache

@@ -11,7 +11,7 @@ from diabgpu.cluster.slurm import allocated_nodes
 from diabgpu.cluster.tasks import Pool, Shared, Task
 from diabgpu.cluster.threads import ThreadPool, single_threaded_libraries, tasks_that_fit
 from diabgpu.cluster.workspace import Results, claim, exchange_folder
-from diabgpu.device import Device, pick_device
+from diabgpu.device import Device, gpu_names, pick_device
 from diabgpu.options import ClusterOptions
 from diabgpu.progress import Progress
 from diabgpu.records import decode, encode
@@ -96,8 +96,9 @@ def _open_pool(
         progress.say(f"Memory holds {n_tasks} of these fits at once; --workers overrides that")
         options = replace(options, workers=n_tasks)
     elsewhere = options.scheduler is not None or allocated_nodes() > 1
-    dask_cuda = device.kind == "gpu" and options.workers != 1 and find_spec("dask_cuda")
-    if not (elsewhere or dask_cuda or options.dashboard):
+    # A lone GPU gains nothing from a worker process, which takes seconds to start.
+    several_gpus = device.kind == "gpu" and (options.workers or len(gpu_names())) > 1
+    if not (elsewhere or (several_gpus and find_spec("dask_cuda")) or options.dashboard):
         n_threads = 1 if device.kind == "gpu" else options.workers or device.threads
         yield ThreadPool(shared.to(device.xp), device, min(n_threads, device.threads))
         return

@@ -58,8 +58,8 @@ class Cells:
             spellings = pl.Series(values.to_numpy())
         else:
             spellings = pl.Series([str(value) for value in values], dtype=pl.String)
-        codes = to_host(codes % (len(spellings) + 1))
-        return cls(_and_null(_plain(spellings)), narrow(codes, len(spellings)))
+        codes = narrow(codes % (len(spellings) + 1), len(spellings))
+        return cls(_and_null(_plain(spellings)), to_host(codes))
 
     @classmethod
     def concat(cls, parts: Sequence["Cells"]) -> "Cells":

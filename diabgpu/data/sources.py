@@ -3,11 +3,13 @@
 import csv
 import io
 import lzma
+import sys
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -23,6 +25,8 @@ from diabgpu.data.names import counted, listed, match
 from diabgpu.errors import InputError
 
 BATCH_CELLS = 10 << 20
+CUDF_BYTES = 1 << 28
+"""Polars reads a smaller table in less time than it takes to import cuDF."""
 _DAMAGE = (
     pl.exceptions.PolarsError,
     zipfile.BadZipFile,
@@ -60,8 +64,9 @@ class PolarsFrame:
     def batches(self, names: Sequence[str], mode: Mode) -> Iterator[Batch]:
         stored = [self.stored[self.names.index(name)] for name in names]
         n_rows = self.frame.select(pl.len()).collect().item()
+        on_gpu = mode == "gpu" and self.path is not None and self._has_plain_types(stored)
         for rows in _slices(n_rows, len(names)):
-            if mode == "gpu" and self.path is not None:
+            if on_gpu:
                 import cudf
 
                 frame = cudf.read_parquet(
@@ -76,6 +81,14 @@ class PolarsFrame:
                 part = self.frame.select(pl.nth([self.stored.index(name) for name in stored]))
                 columns = code_frame(part.slice(rows.start, len(rows)).collect(), stored)
             yield Batch(columns, Place(range(rows.start + 1, rows.stop + 1)), rows.stop / n_rows)
+
+    def _has_plain_types(self, stored: Sequence[str]) -> bool:
+        """cuDF reads dates, time zones, decimals and nested types otherwise than Polars does."""
+        schema = self.frame.collect_schema()
+        return all(
+            dtype.is_integer() or dtype.is_float() or dtype in (pl.String, pl.Boolean)
+            for dtype in map(schema.__getitem__, stored)
+        )
 
 
 class IndexedFrame:
@@ -135,6 +148,8 @@ class Parts:
                     "the same columns, or name one file (in a zip archive, with --sheet)."
                 )
         total, done = sum(file.size for file, _ in self.parts), 0
+        if mode == "gpu" and not _is_cudf_worthwhile(total):
+            mode = "cpu"
         for file, reader in self.parts:
             own = {name: found for name in names if (found := match(name, reader.names))}
             with _reading(file.name):
@@ -150,6 +165,10 @@ class Parts:
                         batch.faults,
                     )
             done += file.size
+
+
+def _is_cudf_worthwhile(n_bytes: int) -> bool:
+    return "cudf" in sys.modules or (n_bytes >= CUDF_BYTES and find_spec("cudf") is not None)
 
 
 def _open_file(file: File, sheet: str | None) -> Reader:

@@ -92,7 +92,7 @@ class Loss:
             gram = to_host((table.T * mass) @ table) + 0.1 * np.eye(table.shape[1])
             leverage = (table @ xp.asarray(np.linalg.inv(gram)) * table).sum(axis=1, keepdims=True)
             leverages.append(leverage.astype(curvature.dtype))
-        inverse = 1 / (0.1 + sum(curvature[rows] @ batch.dense**2 for rows, batch in runs))
+        inverse: Array = 1 / (0.1 + sum(curvature[r] @ b.dense**2 for r, b in runs))
         for rows, batch in runs:
             squared = replace(batch, dense=batch.dense**2)
             curvature[rows] *= squared.product([*leverages, inverse[:, None]])[:, 0]

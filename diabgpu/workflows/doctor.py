@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from importlib import metadata
+from importlib import import_module, metadata
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -109,8 +109,11 @@ def _attempt(name: str, compare: Callable[[], tuple[bool, str]]) -> Check:
 
 
 def _compare_reading(file: Path, device: Device) -> tuple[bool, str]:
-    if device.kind == "gpu" and find_spec("cudf") is None:
-        return False, "cuDF is not installed, so files are read on the CPU"
+    if device.kind == "gpu":
+        if find_spec("cudf") is None:
+            return False, "cuDF is not installed, so files are read on the CPU"
+        # Once cuDF is loaded it reads even a small file.
+        import_module("cudf")
     cohorts = (load_cohort(file, ReadOptions(), device=each) for each in (CPU, device))
     same = len({digest((cohort.table, cohort.labels)) for cohort in cohorts}) == 1
     return same, "the same table" if same else "the tables differ"
@@ -131,7 +134,9 @@ def _compare_workers(rows: Rows, device: Device) -> tuple[bool, str]:
     if find_spec("dask_cuda") is None:
         return False, "not installed, so only one GPU can be used"
     task = FitTask(None, (Job(Candidate(), ({},)),))
-    with open_runner(ClusterOptions(), device, rows, None, "", Progress(quiet=True)) as runner:
+    # Asking for two workers starts Dask-CUDA even on a lone GPU.
+    options = ClusterOptions(workers=2)
+    with open_runner(options, device, rows, None, "", Progress(quiet=True)) as runner:
         ((found,),) = runner.run([task], "Dask-CUDA")
     return _agreement(task.run(rows, CPU)[0], found)
 

@@ -33,7 +33,7 @@ def test_tasks_run_on_a_worker_for_each_gpu():
     pytest.importorskip("dask_cuda")
     if (device := pick_device()).kind != "gpu":
         pytest.skip(device.reason)
-    with toy_runner(device="gpu") as runner:
+    with toy_runner(device="gpu", workers=max(2, len(gpu_names()))) as runner:
         runner.pool.cluster.client.wait_for_workers(len(gpu_names()), timeout=120)
         results = runner.run([Toy(number, seconds=0.5) for number in range(16)], "toys")
     assert runner.device.kind == "gpu"

@@ -12,12 +12,10 @@ def simulated(monkeypatch):
     """Make `--device gpu` mean the simulation on the CPU, in this process."""
     monkeypatch.setattr(device, "import_module", {"cupy": simulated_cupy}.__getitem__)
     monkeypatch.setattr(device, "_gpu_obstacle", lambda: None)
-    monkeypatch.setattr(device, "gpu_names", lambda: ("a simulation",))
     monkeypatch.setattr(xgboost, "library", simulated_libraries.cuda_xgboost)
     monkeypatch.setattr(borrowed, "library", simulated_libraries.cuml_or_scikit_learn)
     monkeypatch.setattr(borrowed, "find_spec", lambda name: name)
-    for name in ("dask_cuda", "rmm"):
-        monkeypatch.setitem(sys.modules, name, None)
+    monkeypatch.delitem(sys.modules, "rmm", raising=False)
     xgboost._can_use_gpu.cache_clear()
     yield device.pick_device("gpu")
     xgboost._can_use_gpu.cache_clear()

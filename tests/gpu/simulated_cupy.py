@@ -189,5 +189,11 @@ bincount = _simulate(np.bincount, "weights minlength", waits=2)
 flatnonzero = _simulate(np.flatnonzero, waits=1)
 unique = _simulate(np.unique, "return_inverse", waits=1)
 
+cuda = SimpleNamespace(
+    runtime=SimpleNamespace(
+        getDeviceCount=lambda: 1, getDeviceProperties=lambda _: {"name": b"a simulation"}
+    )
+)
+
 float32, float64, int32, int64 = np.float32, np.float64, np.int32, np.int64
 uint8, uint32, inf = np.uint8, np.uint32, np.inf

@@ -1,5 +1,6 @@
 """The GPU code against the CPU's: in a simulation on the CPU, and on a GPU where there is one."""
 
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -7,11 +8,14 @@ import polars as pl
 import pytest
 
 import diabgpu
+from diabgpu.data import sources
+from diabgpu.data.load import load_cohort
 from diabgpu.data.synth import synth_frame
 from diabgpu.device import to_host
 from diabgpu.numerics import design, placement
 from diabgpu.numerics.design import Block, Design
 from diabgpu.numerics.logistic import fit_logistic
+from diabgpu.options import ReadOptions
 from diabgpu.recipe import BUILT_IN, load_recipe
 from diabgpu.stages.classify import xgboost
 from diabgpu.stages.libraries import library
@@ -106,6 +110,21 @@ def test_a_fit_that_warms_up_on_thinned_rows_finds_the_optimum_of_the_cpu(either
         return fit_logistic(blocks, xp.asarray(labels), weights, np.zeros(1), np.ones(1))
 
     np.testing.assert_allclose(fit(either.xp).coefficients, fit(np).coefficients, atol=1e-3)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("cause", ["small", "not installed"])
+def test_polars_reads_for_a_gpu_where_cudf_should_not(
+    simulated, suffix, cause, tmp_path, monkeypatch
+):
+    frame, path = cohort(600), tmp_path / f"cohort.{suffix}"
+    getattr(frame, f"write_{suffix}")(path)
+    monkeypatch.delitem(sys.modules, "cudf", raising=False)
+    monkeypatch.setattr(sources, "find_spec", lambda name: name if cause == "small" else None)
+    if cause != "small":
+        monkeypatch.setattr(sources, "CUDF_BYTES", 0)
+    assert len(load_cohort(path, ReadOptions(), device=simulated).table) == 600
+    assert "cudf" not in sys.modules
 
 
 @pytest.mark.filterwarnings("ignore:.*(GPU|CUDA):UserWarning")
