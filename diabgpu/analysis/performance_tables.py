@@ -9,7 +9,7 @@ import numpy as np
 from diabgpu.analysis.describe import Row
 from diabgpu.metrics.calibration import Sigmoid
 from diabgpu.metrics.curves import flagged_at, net_benefit, precision_curve, roc_curve
-from diabgpu.metrics.intervals import wilson
+from diabgpu.metrics.intervals import share_interval
 from diabgpu.metrics.performance import Confusion
 from diabgpu.metrics.sample import Sample
 from diabgpu.metrics.tally import Tally
@@ -18,24 +18,7 @@ from diabgpu.validation.results import CandidateResult, CurvePoint
 # Each grid is finer at the low end, where the curves of a rare outcome bend.
 RATES = np.concatenate([np.arange(50) / 1000, np.arange(10, 201) / 200])
 RISKS = np.concatenate([np.arange(1, 20) / 1000, np.arange(4, 200) / 200])
-RISK_BANDS = (
-    0.005,
-    0.01,
-    0.02,
-    0.03,
-    0.05,
-    0.075,
-    0.1,
-    0.15,
-    0.2,
-    0.3,
-    0.4,
-    0.5,
-    0.6,
-    0.7,
-    0.8,
-    0.9,
-)
+RISK_BANDS = np.array([5, 10, 20, 30, 50, 75, 100, 150, *range(200, 1000, 100)]) / 1000
 MIN_BAND_ROWS = 25
 
 
@@ -69,14 +52,11 @@ def calibration(sample: Sample, sigmoid: Sigmoid) -> Iterator[Row]:
         inside = np.zeros(len(risks))
         inside[start:end] = 1
         n_rows, n_cases = int(tally.counts @ inside), int(tally.positives @ inside)
-        share, error = n_cases / n_rows, None
-        if sample.patients is not None:
-            error = sample.standard_error(np.outer([-share, 1 - share], inside) / n_rows)
-        low, high = wilson(n_cases, n_rows, error)
+        low, high = share_interval(sample, np.outer([0, 1], inside), np.outer([1, 1], inside))
         yield {
             "rows": n_rows,
             "mean_risk": (tally.counts * risks) @ inside / n_rows,
-            "case_share": share,
+            "case_share": n_cases / n_rows,
             "low": low,
             "high": high,
         }

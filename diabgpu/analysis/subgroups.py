@@ -10,7 +10,7 @@ from diabgpu.analysis.disclosure import HIDDEN, cover
 from diabgpu.analysis.groups import Counted
 from diabgpu.analysis.held_out import HeldOut
 from diabgpu.data.table import Column
-from diabgpu.metrics.intervals import Estimate, auc_influence
+from diabgpu.metrics.intervals import auc_interval
 from diabgpu.metrics.performance import Confusion, Metrics, roc_auc
 from diabgpu.metrics.reliability import mean_risk
 from diabgpu.metrics.sample import Sample
@@ -61,10 +61,9 @@ def subgroup_rows(
 
 
 def _auc(sample: Sample) -> Row:
-    if (auc := roc_auc(sample.tally)) is None:
-        return dict.fromkeys(("roc_auc", "auc_low", "auc_high"))
-    low, high = Estimate(auc, sample.standard_error(auc_influence(sample.tally))).interval
-    return {"roc_auc": auc, "auc_low": max(low, 0), "auc_high": min(high, 1)}
+    auc = roc_auc(sample.tally)
+    low, high = auc_interval(sample, auc) or (None, None)
+    return {"roc_auc": auc, "auc_low": low, "auc_high": high}
 
 
 def _flag_metrics(

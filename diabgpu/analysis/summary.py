@@ -17,6 +17,7 @@ from diabgpu.metrics.performance import METRICS, undefined_reasons
 from diabgpu.metrics.threshold import parse_goal
 from diabgpu.options import ReadOptions, TrainOptions
 from diabgpu.recipe import Candidate
+from diabgpu.stages.decide import Decision
 from diabgpu.validation.results import CandidateResult, Evaluation
 from diabgpu.validation.search import CrossValidation
 
@@ -107,7 +108,17 @@ def _candidate(result: CandidateResult) -> dict[str, Any]:
         "unsaved": result.unsaved,
         "goal": goal,
         "threshold": result.decision.threshold.risk,
+        "band": _band(result.decision),
         **(_cross_validation(result.cv) if result.cv else {}),
+    }
+
+
+def _band(decision: Decision) -> dict[str, Any] | None:
+    if (band := decision.band) is None:
+        return None
+    return {
+        "risks": decision.sigmoid(np.array([band.low, band.high])).tolist(),
+        "flips": band.flips,
     }
 
 

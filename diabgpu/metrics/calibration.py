@@ -3,10 +3,11 @@
 import numpy as np
 
 from diabgpu.metrics.tally import Tally
+from diabgpu.numerics.links import expit, logit, softplus
 from diabgpu.records import record
 
 MIN_SLOPE = 1e-3
-"""Log-odds per standard deviation that a useless score keeps, so that risks keep its order."""
+"""The slope that a useless score keeps, so that risks keep its order."""
 _MAX_STEPS = 100
 _TOLERANCE = 1e-13
 
@@ -24,21 +25,6 @@ class Sigmoid:
     def log_odds(self, raw: np.ndarray | float) -> np.ndarray:
         return self.slope * np.asarray(raw, np.float64) + self.intercept
 
-    def inverse(self, risk: np.ndarray | float) -> np.ndarray:
-        """Return the raw score that has this risk."""
-        with np.errstate(divide="ignore"):
-            return (np.log(risk) - np.log1p(np.negative(risk)) - self.intercept) / self.slope
-
-
-def expit(log_odds: np.ndarray) -> np.ndarray:
-    """Return the probability with these log-odds."""
-    return 1 / (1 + np.exp(-np.maximum(log_odds, -700.0)))
-
-
-def softplus(values: np.ndarray) -> np.ndarray:
-    """Return log(1 + exp(values)) without overflow, several times faster than `logaddexp`."""
-    return np.maximum(values, 0) + np.log1p(np.exp(-np.abs(values)))
-
 
 def fit_sigmoid(tally: Tally) -> Sigmoid:
     """Fit Platt's sigmoid to out-of-fold scores.
@@ -53,17 +39,19 @@ def fit_sigmoid(tally: Tally) -> Sigmoid:
     mean = tally.scores[0] + counts @ (tally.scores - tally.scores[0]) / n_rows
     spread = np.sqrt(counts @ (tally.scores - mean) ** 2 / n_rows) or 1.0
     standard = (tally.scores - mean) / spread
-    level, slope = np.log(events.sum() / (n_rows - events.sum())), MIN_SLOPE
+    # Folds may agree on a near-constant score that the final fit does not keep to. Scaled up by
+    # their tiny spread, even the least slope would then give extreme risks.
+    level, slope = logit(events.sum() / n_rows), MIN_SLOPE * min(spread, 1.0)
     # The likelihood is concave, so its gradient at slope 0 gives the sign of the best slope.
     if events @ standard > 0:
         design = np.stack([np.ones_like(standard), standard])
-        fitted = fit_logistic(design, events, counts, np.array([level, 0.0]))
+        fitted = fit_binomial(design, events, counts, np.array([level, 0.0]))
         if fitted[1] > MIN_SLOPE:
             level, slope = fitted
     return Sigmoid(float(slope / spread), float(level - slope * mean / spread))
 
 
-def fit_logistic(
+def fit_binomial(
     design: np.ndarray,
     events: np.ndarray,
     counts: np.ndarray,

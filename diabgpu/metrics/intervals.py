@@ -5,10 +5,11 @@ from math import erfc, sqrt
 
 import numpy as np
 
-from diabgpu.metrics.calibration import Sigmoid, expit, softplus
+from diabgpu.metrics.calibration import Sigmoid
 from diabgpu.metrics.performance import Confusion, Metrics, pr_auc, roc_auc
 from diabgpu.metrics.sample import Sample, standard_error
 from diabgpu.metrics.tally import Tally
+from diabgpu.numerics.links import expit, softplus
 
 Z = 1.959963984540054
 Interval = tuple[float, float]
@@ -44,13 +45,30 @@ def score_intervals(sample: Sample, sigmoid: Sigmoid, values: Metrics) -> dict[s
         "log_loss": _mean_influence(tally, softplus(log_odds) - _OUTCOMES * log_odds),
     }
     if min(tally.n_positives, tally.n_negatives) > 1:
-        influences |= {"roc_auc": auc_influence(tally), "pr_auc": _precision_influence(tally)}
-    intervals = {}
-    for name, influence in influences.items():
-        if (value := values[name]) is not None:
-            low, high = Estimate(value, sample.standard_error(influence)).interval
-            intervals[name] = max(low, 0.0), high if name == "log_loss" else min(high, 1.0)
-    return intervals
+        influences["pr_auc"] = _precision_influence(tally)
+    intervals = {
+        name: _normal_interval(name, value, sample.standard_error(influence))
+        for name, influence in influences.items()
+        if (value := values[name]) is not None
+    }
+    return _known(intervals | {"roc_auc": auc_interval(sample, values["roc_auc"])})
+
+
+def auc_interval(sample: Sample, auc: float | None) -> Interval | None:
+    """Return DeLong's interval around the sample's `auc`, given two rows of each outcome.
+
+    Perfect separation has no DeLong variance, however few the rows. It gets the interval of a
+    share of the rarer class, whose variance is the most that an AUC can have.
+    """
+    tally = sample.tally
+    if auc is None or min(tally.n_positives, tally.n_negatives) < 2:
+        return None
+    if auc in (0, 1):
+        among = np.zeros((2, len(tally.scores)))
+        among[int(tally.n_positives <= tally.n_negatives)] = 1
+        return share_interval(sample, auc * among, among)
+    error = sample.standard_error(auc_influence(tally))
+    return _normal_interval("roc_auc", auc, error) or (auc, auc)
 
 
 def flag_intervals(flags: Sample) -> dict[str, Interval]:
@@ -59,25 +77,31 @@ def flag_intervals(flags: Sample) -> dict[str, Interval]:
     counts, values = np.array(astuple(confusion)), confusion.metrics()
     # A metric of the four counts is differentiated numerically, by a thousandth of a row.
     nudged = [Confusion(*(counts + 1e-3 * unit).tolist()).metrics() for unit in np.eye(4)]
-    proportions, intervals = confusion.proportions(), {}
-    for name, value in values.items():
-        if value is None:
-            continue
-        slopes = (np.array([metrics[name] for metrics in nudged]) - value) / 1e-3
-        error = flags.standard_error(np.tensordot(slopes, _CELLS, 1))
+    proportions = Confusion(*_CELLS).proportions()
+
+    def interval(name: str, value: float) -> Interval | None:
         if name in proportions:
-            intervals[name] = wilson(*proportions[name], None if flags.patients is None else error)
-        else:
-            low, high = Estimate(value, error).interval
-            intervals[name] = max(low, -1.0 if name == "mcc" else 0.0), min(high, 1.0)
-    return intervals
+            return share_interval(flags, *np.array(proportions[name]))
+        slopes = (np.array([metrics[name] for metrics in nudged]) - value) / 1e-3
+        return _normal_interval(name, value, flags.standard_error(np.tensordot(slopes, _CELLS, 1)))
+
+    return _known({name: interval(name, v) for name, v in values.items() if v is not None})
 
 
-def wilson(successes: float, n_rows: float, error: float | None = None) -> Interval:
-    """Return Wilson's interval; given a by-patient `error`, on the effective number of rows."""
-    share = successes / n_rows
-    if error and 0 < share < 1:
-        n_rows = min(n_rows, share * (1 - share) / error**2)
+def share_interval(sample: Sample, hits: np.ndarray, among: np.ndarray) -> Interval:
+    """Return Wilson's interval of the rows in `hits` as a share of those in `among`.
+
+    Both are (2, n_scores) indicators. By patient, it is that of the effective number of rows; where
+    all rows or none are hits, a patient's rows are taken to be one piece of evidence.
+    """
+    counts = np.stack([sample.tally.negatives, sample.tally.positives])
+    n_rows = float((counts * among).sum())
+    share = float((counts * hits).sum()) / n_rows
+    if sample.patients is not None:
+        if share in (0, 1):
+            n_rows = (n_rows / sample.standard_error(among)) ** 2
+        elif error := sample.standard_error((hits - share * among) / n_rows):
+            n_rows = min(n_rows, share * (1 - share) / error**2)
     centre = (share + Z**2 / (2 * n_rows)) / (1 + Z**2 / n_rows)
     reach = Z * sqrt(share * (1 - share) / n_rows + (Z / (2 * n_rows)) ** 2) / (1 + Z**2 / n_rows)
     return (centre - reach if share > 0 else 0.0), (centre + reach if share < 1 else 1.0)
@@ -108,6 +132,19 @@ def auc_influence(tally: Tally) -> np.ndarray:
             (of_cases - auc) / sqrt(n_cases * (n_cases - 1)),
         ]
     )
+
+
+def _normal_interval(metric: str, value: float, error: float) -> Interval | None:
+    """A metric at the end of its range has no variance, which is not the same as being sure."""
+    if error < 1e-12:
+        return None
+    low, high = Estimate(value, error).interval
+    floor, ceiling = {"mcc": (-1.0, 1.0), "log_loss": (0.0, np.inf)}.get(metric, (0.0, 1.0))
+    return max(low, floor), min(high, ceiling)
+
+
+def _known(intervals: dict[str, Interval | None]) -> dict[str, Interval]:
+    return {name: interval for name, interval in intervals.items() if interval}
 
 
 def _precision_influence(tally: Tally) -> np.ndarray:

@@ -5,8 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from diabgpu.metrics.calibration import Sigmoid, softplus
+from diabgpu.metrics.calibration import Sigmoid
 from diabgpu.metrics.tally import Tally
+from diabgpu.numerics.links import softplus
 from diabgpu.records import record
 
 Metrics = dict[str, float | None]

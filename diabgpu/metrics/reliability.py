@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from diabgpu.metrics.calibration import Sigmoid, expit, fit_logistic
+from diabgpu.metrics.calibration import Sigmoid, fit_binomial
 from diabgpu.metrics.intervals import Estimate
 from diabgpu.metrics.sample import Sample
 from diabgpu.metrics.tally import Tally
+from diabgpu.numerics.links import expit
 
 
 def mean_risk(tally: Tally, sigmoid: Sigmoid) -> float:
@@ -39,7 +40,7 @@ def calibration_slope(sample: Sample, sigmoid: Sigmoid) -> Estimate | None:
 def _last_weight(sample: Sample, design: np.ndarray, offset: np.ndarray | float) -> Estimate:
     """Fit a logistic regression, and return its last weight with a sandwich standard error."""
     tally = sample.tally
-    weights = fit_logistic(design, tally.positives, tally.counts, np.zeros(len(design)), offset)
+    weights = fit_binomial(design, tally.positives, tally.counts, np.zeros(len(design)), offset)
     risk = expit(weights @ design + offset)
     hessian = (design * (tally.counts * risk * (1 - risk))) @ design.T
     leverage = np.linalg.pinv(hessian)[-1] @ design

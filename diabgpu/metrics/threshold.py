@@ -8,7 +8,6 @@ from diabgpu.metrics.tally import Tally
 from diabgpu.records import record
 
 TARGETS = ("sensitivity", "specificity", "ppv", "flagged")
-NEARLY_EVERYONE = 0.75
 _ROUNDING = 1e-12
 
 
@@ -56,11 +55,10 @@ def choose_threshold(tally: Tally, sigmoid: Sigmoid, goal: Goal) -> Threshold:
     A sensitivity is reached with the fewest flags; any other target, with the most. Where no
     threshold that flags someone meets the goal, the nearest is taken and `concern` says so.
     """
+    if goal.kind == "risk" and goal.value is not None:
+        return Threshold(goal.value)
     found, false_alarms = tally.at_or_above()
     flagged = found + false_alarms
-    if goal.kind == "risk" and goal.value is not None:
-        share = tally.counts[sigmoid(tally.scores) >= goal.value].sum() / tally.n_rows
-        return Threshold(goal.value, _extreme_share(goal, share))
     rates = {
         "sensitivity": found / tally.n_positives,
         "specificity": 1 - false_alarms / tally.n_negatives,
@@ -83,14 +81,4 @@ def choose_threshold(tally: Tally, sigmoid: Sigmoid, goal: Goal) -> Threshold:
             )
     # Midway, so that rounding in a score cannot move its rows across the threshold.
     risk = float(sigmoid(tally.scores[cut - 1 : cut + 1].mean())) if cut else 0.0
-    return Threshold(risk, concern or _extreme_share(goal, rates["flagged"][cut]))
-
-
-def _extreme_share(goal: Goal, share: float) -> str | None:
-    if 0 < share < NEARLY_EVERYONE or goal.kind == "flagged":
-        return None
-    whom = f"{share:.1%} of patients" if share else "no patient"
-    return (
-        f"The threshold {goal} flags {whom} in cross-validation, so the flag says little. "
-        "Choose another with --threshold."
-    )
+    return Threshold(risk, concern)

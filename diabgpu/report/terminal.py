@@ -22,10 +22,12 @@ def print_summary(summary: Summary) -> None:
         console.print(text, style=style, soft_wrap=True)
 
     say(wording.headline(summary), "bold")
+    for note in chosen["notes"]:
+        say(note)
     for pair in wording.margins(summary):
         gap = wording.estimate(pair["auc_difference"], pair["auc_interval"], "+z.4f")
         say(f"{wording.verdict(pair)}: {gap}.")
-    say(f"Patients are flagged at a risk of {wording.risk(summary['threshold'])} or more.")
+    say(f"Patients are flagged at {wording.flag_rule(chosen)}.")
     say(str(PerThousand.of(chosen["confusion"])))
     if summary["data"]["diagnostic_labs"]:
         say(f"\n{wording.labs_note(summary)}")

@@ -73,6 +73,15 @@ def risk(value: float) -> str:
     return f"{100 * value:.3g}%"
 
 
+def flag_rule(candidate: dict[str, Any]) -> str:
+    """Say which risks are flagged, as the end of a sentence."""
+    rule = f"a risk of {risk(candidate['threshold'])} or more"
+    if not (band := candidate["band"]):
+        return rule
+    effect = "the flag is reversed" if band["flips"] else "patients are referred for a test"
+    return f"{rule}; from {' to '.join(map(risk, band['risks']))}, {effect}"
+
+
 def sentence(phrase: str) -> str:
     return f"{phrase[:1].upper()}{phrase[1:]}."
 

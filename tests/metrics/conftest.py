@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from diabgpu.metrics.calibration import expit
+from diabgpu.numerics.links import expit
 
 
 @pytest.fixture

@@ -74,6 +74,17 @@ def test_every_interval_agrees_with_a_bootstrap_of_patients(scored, n_visits):
     )
 
 
+@pytest.mark.parametrize("n_visits", [1, 5])
+def test_three_cases_ranked_perfectly_are_not_certainty(n_visits):
+    labels = np.repeat(np.arange(12) < 3, n_visits).astype(np.uint8)
+    patients = np.arange(len(labels)) // n_visits if n_visits > 1 else None
+    found = intervals_of(labels - 0.5, labels, patients)
+    three_of_three = pytest.approx(proportion_confint(3, 3, method="wilson"))
+    assert found["roc_auc"] == three_of_three
+    assert found["sensitivity"] == three_of_three
+    assert not found.keys() & {"pr_auc", "f1", "mcc"}
+
+
 def test_long_samples_get_the_same_intervals_from_coarse_scores(scored, monkeypatch):
     exact = intervals_of(*scored)
     monkeypatch.setattr(sample, "EXACT_ROWS", 0)

@@ -67,7 +67,12 @@ def test_the_sigmoid_is_platts(scored):
     slope, intercept = _sigmoid_calibration(raw.astype(float), labels)
     fitted = fit_sigmoid(tally(raw, labels))
     assert (fitted.slope, fitted.intercept) == pytest.approx((-slope, -intercept), abs=1e-4)
-    assert fitted.inverse(fitted(1.5)) == pytest.approx(1.5)
+
+
+def test_folds_that_agree_on_a_constant_give_no_extreme_risk_to_a_final_fit_that_varies():
+    labels = np.arange(1000) % 2
+    fitted = fit_sigmoid(tally(np.where(labels, -1e-4, 1e-4), labels))
+    assert fitted(np.array([-1.0, 1.0])) == pytest.approx(0.5, abs=0.01)
 
 
 @pytest.mark.parametrize("kind", ["separated", "constant", "reversed", "huge"])

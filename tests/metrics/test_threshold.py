@@ -28,13 +28,9 @@ def test_the_threshold_is_the_best_of_an_exhaustive_search(scored, goal):
         np.testing.assert_array_equal(SIGMOID(raw + rounding) >= chosen.risk, best)
 
 
-@pytest.mark.parametrize(
-    ("goal", "words"),
-    [("ppv=0.99", "out of reach"), ("sensitivity=1", "100.0% of patients"), ("0.99", "no patient")],
-)
-def test_a_goal_that_makes_a_poor_flag_raises_a_concern(goal, words):
+def test_a_goal_out_of_reach_raises_a_concern():
     counted = tally(np.repeat([0.0, 1.0], 4), np.array([0, 0, 0, 1, 0, 1, 1, 1]))
-    assert words in choose_threshold(counted, SIGMOID, parse_goal(goal)).concern
+    assert "out of reach" in choose_threshold(counted, SIGMOID, parse_goal("ppv=0.99")).concern
 
 
 @pytest.mark.parametrize(
