@@ -3,7 +3,7 @@
 import numpy as np
 
 from diabgpu.data.table import Table
-from diabgpu.device import to_host
+from diabgpu.device import namespace, to_host
 from diabgpu.recipe import Candidate
 from diabgpu.records import record
 from diabgpu.stages.classify.base import LEARNERS, Classifier, Contributions
@@ -33,8 +33,9 @@ class Pipeline:
 
 
 def row_batches(features: Features) -> list[slice]:
-    """Cut the rows so that the dense view of a batch stays small."""
-    size = max(BATCH_CELLS // max(len(features.names), 32), 1)
+    """Cut the rows so that the dense view of a batch stays small, or fills a GPU."""
+    cells = BATCH_CELLS * (1 if namespace(features.blocks[0].codes) is np else 16)
+    size = max(cells // max(len(features.names), 32), 1)
     return [slice(start, start + size) for start in range(0, len(features), size)]
 
 

@@ -28,19 +28,16 @@ def resample(
         return sample
     parents = xp.asarray(rng.integers(len(rare), size=n_new))
     if spec.method == "oversample" or len(rare) == 1:
-        new = [column.codes[parents] for column in rare.table.columns]
+        new = rare.table.take(parents).columns
     else:
         neighbours = _neighbours(clean(rare.table), spec, rng)
         partners = neighbours[parents, xp.asarray(rng.integers(neighbours.shape[1], size=n_new))]
         gaps = xp.asarray(rng.random(n_new, np.float32))
-        new = [
+        new = tuple(
             _between(whole, part.codes[parents], part.codes[partners], gaps)
             for whole, part in zip(sample.table.columns, rare.table.columns, strict=True)
-        ]
-    columns = tuple(
-        replace(column, codes=xp.concatenate([column.codes, codes]))
-        for column, codes in zip(sample.table.columns, new, strict=True)
-    )
+        )
+    columns = tuple(map(_joined, sample.table.columns, new))
     return Sample(Table(columns), xp.concatenate([sample.labels, rare.labels[parents]]))
 
 
@@ -64,20 +61,26 @@ def _neighbours(rare: Features, spec: Resample, rng: np.random.Generator) -> Arr
     return neighbours
 
 
-def _between(column: Column, first: Array, second: Array, gaps: Array) -> Array:
-    """Return codes that lie `gaps` of the way from `first` to `second`.
+def _between(column: Column, first: Array, second: Array, gaps: Array) -> Column:
+    """Return the cells that lie `gaps` of the way from the codes `first` to the codes `second`.
 
-    A number is rounded to the nearest value that a training row has, so flags stay flags, counts
-    stay whole, and a tree cannot tell new rows by their decimals. A category, or a number that
-    either parent lacks, is the nearer parent's.
+    A flag, a category, or a number that either parent lacks is the nearer parent's.
     """
-    xp, missing = namespace(first), len(column.levels)
+    xp = namespace(first)
     nearer = xp.where(gaps < 0.5, first, second)
-    present = np.flatnonzero(column.counts()[:-1]).astype(first.dtype)
-    if column.is_category or len(present) <= 2:
-        return nearer
-    values, recorded = np.append(column.levels, 0.0), column.levels[present]
-    start = look_up(values, first)
-    point = start + gaps * (look_up(values, second) - start)
-    rounded = look_up(present, xp.searchsorted(xp.asarray(recorded[1:] + recorded[:-1]) / 2, point))
-    return xp.where((first == missing) | (second == missing), nearer, rounded)
+    if column.is_category or np.count_nonzero(column.counts()[:-1]) <= 2:
+        return replace(column, codes=nearer)
+    values = np.append(column.levels, np.nan)
+    start, end, nearest = (look_up(values, codes) for codes in (first, second, nearer))
+    moved = start + gaps * (end - start)
+    return Column.from_numbers(column.name, xp.where(xp.isnan(moved), nearest, moved))
+
+
+def _joined(*parts: Column) -> Column:
+    """Put the rows of `parts` end to end."""
+    levels = np.unique(np.concatenate([part.levels for part in parts]))
+    codes = []
+    for part in parts:
+        places = np.append(np.searchsorted(levels, part.levels), len(levels))
+        codes.append(look_up(places.astype(np.min_scalar_type(len(levels))), part.codes))
+    return Column(parts[0].name, levels, namespace(codes[0]).concatenate(codes))

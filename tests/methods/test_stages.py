@@ -111,16 +111,23 @@ def test_smote_stays_between_neighbours_and_keeps_each_type(make_sample, prepare
     sample = make_sample(columns, labels)
     made = resample(sample, prepare(sample).preparation, Resample(method="smote"), 0).table
     lab, flag = (values(made[name])[1000:] for name in ("lab", "flag"))
-    assert set(lab) == {*range(10), *range(100, 110)}
+    assert (lab % 100 <= 9).all() and (lab % 1 > 0).any()
     np.testing.assert_array_equal(flag, lab >= 100)
     np.testing.assert_array_equal(made["site"].codes[1000:] == 0, lab >= 100)
 
 
-def test_smote_uses_no_value_that_only_held_out_rows_have(clinic, prepare):
-    kept = clinic.take(np.arange(600) < 300)
-    made = resample(kept, prepare(kept).preparation, Resample(method="smote"), 0)
-    for before, after in zip(kept.table.columns, made.table.columns, strict=True):
-        assert set(after.codes) == set(before.codes)
+def test_smote_judges_a_flag_by_training_rows_and_keeps_missing_cells(make_sample, prepare):
+    flag, lab = (
+        np.append(np.arange(99) % 2, 7),
+        np.where(np.arange(100) < 3, np.nan, np.arange(100)),
+    )
+    kept = make_sample({"flag": flag, "lab": lab}, np.arange(100) < 6).take(np.arange(99))
+    made = resample(kept, prepare(kept).preparation, Resample(method="smote"), 0).table
+    assert set(values(made["flag"])) == {0, 1}
+    np.testing.assert_array_equal(values(made["lab"])[:99], lab[:99])
+    new = values(made["lab"])[99:]
+    assert (np.nanmin(new), np.nanmax(new)) == (3, 5)
+    assert 0.3 < np.isnan(new).mean() < 0.7
 
 
 @pytest.mark.parametrize("n_cases", [1, 2, 4])

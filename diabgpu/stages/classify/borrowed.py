@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from inspect import signature
 from typing import Any
 
-from diabgpu.device import Array, to_host
+from diabgpu.device import Array, restore_memory_pool, to_host
 from diabgpu.stages.classify.base import LEARNERS, Fit, Learner, Scorer, side_by_side
 from diabgpu.stages.libraries import library
 from diabgpu.stages.prepare import Training
@@ -42,7 +42,9 @@ def estimator(
         module, _, kind = path.partition(".")
         build = getattr(library(f"{'cuml' if on_gpu else 'sklearn'}.{module}"), kind)
         matrix, labels = training.features.dense(), training.labels.astype("int32")
-        if not on_gpu:
+        if on_gpu:
+            restore_memory_pool()
+        else:
             matrix, labels = to_host(matrix), to_host(labels)
         fits = [
             build(**_keywords(build, setting, training.seed), **fixed).fit(matrix, labels)
