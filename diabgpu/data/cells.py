@@ -13,6 +13,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import polars as pl
 
+from diabgpu.data.table import count_codes
 from diabgpu.device import to_host
 
 T = TypeVar("T")
@@ -54,7 +55,7 @@ class Cells:
         codes, values = series.factorize()
         if hasattr(values, "to_arrow"):
             spellings = pl.Series(values.to_arrow())
-        elif isinstance(values.dtype, np.dtype) and values.dtype.kind in "biufM":
+        elif isinstance(values.dtype, np.dtype) and values.dtype.kind in "biufmM":
             spellings = pl.Series(values.to_numpy())
         else:
             spellings = pl.Series([str(value) for value in values], dtype=pl.String)
@@ -99,7 +100,7 @@ class Cells:
     @cached_property
     def counts(self) -> np.ndarray:
         """The number of rows with each spelling."""
-        return count_codes(self.codes, len(self.spellings))
+        return _count_rows(self.codes, len(self.spellings))
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """Give each row the entry of `values` for its spelling."""
@@ -124,16 +125,12 @@ def narrow(codes: np.ndarray, largest: int) -> np.ndarray:
     return codes.astype(np.min_scalar_type(largest), copy=False)
 
 
-def count_codes(codes: np.ndarray, size: int) -> np.ndarray:
-    """Count each of `size` codes, in slices, because NumPy first widens them to int64."""
+def _count_rows(codes: np.ndarray, size: int) -> np.ndarray:
     if codes.dtype == np.uint8 and len(codes) > 16 * CHUNK and codes.flags.c_contiguous:
         even = len(codes) // 2 * 2  # Two rows at a time.
         pairs = count_codes(codes[:even].view(np.uint16), 1 << 16).reshape(256, 256)
         return (pairs.sum(0) + pairs.sum(1))[:size] + np.bincount(codes[even:], minlength=size)
-    counts, step = np.zeros(size, np.int64), max(CHUNK, 4 * size)
-    for start in range(0, len(codes), step):
-        counts += np.bincount(codes[start : start + step], minlength=size)
-    return counts
+    return count_codes(codes, size)
 
 
 def across_columns(work: Callable[[T], U], columns: Iterable[T], n_rows: int) -> list[U]:
@@ -151,7 +148,10 @@ def _and_null(spellings: pl.Series) -> pl.Series:
 def _plain(series: pl.Series) -> pl.Series:
     """Return numbers, dates and text as they are, and any other type as text."""
     # Polars would take a name such as `*` for a pattern.
-    series, dtype = series.alias("cells"), series.dtype
+    series = series.alias("cells")
+    if isinstance(series.dtype, pl.BaseExtension):  # pandas saves periods and intervals so.
+        series = series.ext.storage()
+    dtype = series.dtype
     if dtype in (pl.Int128, pl.UInt128):
         return series.cast(pl.String)
     if dtype == pl.String or dtype.is_integer() or dtype.is_float() or is_date(dtype):

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from diabgpu.data.cells import count_codes
-from diabgpu.data.table import Column
+from diabgpu.data.table import Column, count_codes
 
 LEAK_AUC = 0.99
 SUSPECT_AUC = 0.95

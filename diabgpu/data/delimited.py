@@ -25,7 +25,8 @@ from diabgpu.errors import InputError
 BLOCK_BYTES = 1 << 24
 SAMPLE_BYTES = 1 << 20
 SAMPLE_LINES = 200
-ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "gb18030", "cp932", "cp949"]
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+"""A table is mostly digits: too few letters to tell one code page from another."""
 MARKERS = ["NA", "NULL", "?"]
 
 Types = Mapping[str, type[pl.DataType]]
@@ -45,7 +46,10 @@ class Delimited:
         # Bytes are hardly ever valid UTF-8 by chance, however odd the words that they spell.
         guess = min(guesses, key=lambda g: g.encoding != "utf_8", default=None)
         if guess is None:
-            raise InputError(f"{file.name} is not a text table. Save it as UTF-8 CSV or Parquet.")
+            raise InputError(
+                f"{file.name} is not text in UTF-8, UTF-16 or Windows-1252. "
+                "Save it as UTF-8 CSV, Parquet or Excel."
+            )
         self.encoding = "utf_8_sig" if guess.encoding == "utf_8" else guess.encoding
         with self._text() as text:
             self.sample = list(islice(text, SAMPLE_LINES))
@@ -56,8 +60,10 @@ class Delimited:
         self.names, self.notes = self.header.names, list(self.header.notes)
         # Looking for markers slows Polars by half, so it is told only of those that the file uses.
         self.markers = [marker for marker in MARKERS if marker in "".join(self.sample[1:])]
-        if guess.encoding != "utf_8":
-            self.notes.append(f"{file.name}: its text was read as {guess.encoding}")
+        if guess.encoding == "cp1252":
+            self.notes.append(
+                f"{file.name}: read as Windows-1252. If its letters look wrong, save it as UTF-8"
+            )
 
     def batches(self, names: Sequence[str], mode: Mode) -> Iterator[Batch]:
         line, n_read, blank = self.header.n_lines + 1, 0, list[int]()

@@ -41,8 +41,7 @@ class Extract:
             self._places.append(batch.place)
             self.n_rows += len(batch)
             _check_size(self.n_rows / batch.progress, held / batch.progress, held)
-        if not self.n_rows:
-            raise InputError("The table has a header but no rows. Check the export that made it.")
+        check_rows(self.n_rows)
         joined = across_columns(lambda name: Cells.concat(parts.pop(name)), names, self.n_rows)
         self.columns = dict(zip(names, joined, strict=True))
         self.notes = reader.notes
@@ -52,7 +51,7 @@ class Extract:
             malformed[rows] = True
             self.set_aside(malformed, cause)
         account = self.account
-        check_malformed(account.rows_read - account.rows_used, self.n_rows, account.set_aside)
+        check_rows(self.n_rows, account.rows_read - account.rows_used, account.set_aside)
 
     @property
     def account(self) -> Account:
@@ -83,8 +82,10 @@ class Extract:
         return place[row]
 
 
-def check_malformed(n_malformed: int, n_rows: int, examples: Sequence[object]) -> None:
-    """Stop if so many rows are malformed that the rest may be a biased part of the table."""
+def check_rows(n_rows: int, n_malformed: int = 0, examples: Sequence[object] = ()) -> None:
+    """Stop if there are none, or so many are malformed that the rest may be a biased part."""
+    if not n_rows:
+        raise InputError("The table has a header but no rows. Check the export that made it.")
     if n_malformed > max(ALWAYS_TOLERATED, MAX_MALFORMED_SHARE * n_rows) or n_malformed == n_rows:
         raise InputError(
             f"{n_malformed:,} of {counted(n_rows, 'row')} are malformed, too many to go on. "

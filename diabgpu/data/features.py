@@ -9,7 +9,7 @@ from diabgpu.data.cells import Cells
 from diabgpu.data.clinical import measurement
 from diabgpu.data.extract import Extract
 from diabgpu.data.guard import MIN_BATCH, unit_error
-from diabgpu.data.names import counted
+from diabgpu.data.names import counted, listed
 from diabgpu.data.parse import Reading, State, read
 from diabgpu.data.profile import common_levels
 from diabgpu.data.schema import Field
@@ -41,9 +41,8 @@ def read_feature(field: Field, extract: Extract, is_trained: bool) -> Feature:
         return extract.first_place(cells.spread(reading.states == state))
 
     if rows[State.AMBIGUOUS]:
-        example = cells.spellings.filter((reading.states == State.AMBIGUOUS) & (cells.counts > 0))[
-            0
-        ]
+        found = (reading.states == State.AMBIGUOUS) & (cells.counts > 0)
+        example = cells.spellings.filter(found)[0]
         raise InputError(
             f"'{field.name}' has '{example}' ({first(State.AMBIGUOUS)}), and nothing in the file "
             "says whether that comma marks decimals or thousands. Set the column's "
@@ -75,6 +74,8 @@ def read_feature(field: Field, extract: Extract, is_trained: bool) -> Feature:
         for state, text in told.items()
         if rows[state]
     ]
+    if field.zero:
+        decisions.append(f"'{field.name}': {listed(field.zero)} read as 0")
     if field.kind != "category":
         decisions += _code_decisions(field, cells, reading)
     spelled = reading.coded(field.name, cells.counts)

@@ -7,6 +7,7 @@ from enum import IntEnum
 import numpy as np
 
 from diabgpu.data.clinical import measurement
+from diabgpu.data.names import PLACE, says
 from diabgpu.data.profile import ColumnProfile, Profile
 from diabgpu.data.schema import Field, Schema
 from diabgpu.data.table import Column, Table
@@ -56,7 +57,8 @@ def judge(column: Column, field: Field | None, trained: ColumnProfile) -> np.nda
         if (field is None or (field.valid is None and field.kind == "number")) and low < high:
             far = (levels > high + REACH * (high - low)) | (levels < low - REACH * (high - low))
             negative = (levels < 0) & (low >= -1.01 * BOUND_STEP * trained.spread)
-            tiny = (levels > 0) & (levels < low / REACH)
+            # A lab that spans a wide ratio in training can fall further still.
+            tiny = (levels > 0) & (levels < (low / max(REACH, 2 * high / low) if low > 0 else 0))
             findings[:-1][far | (negative & (levels < low)) | tiny] = Finding.IMPOSSIBLE
     return findings
 
@@ -90,6 +92,7 @@ class UnitCheck:
     n_refused: int = 0
     n_outside: int = 0
     total: float = 0.0
+    total_square: float = 0.0
     new_levels: frozenset[str] = frozenset()
 
     def add(
@@ -105,6 +108,7 @@ class UnitCheck:
             self.new_levels |= set(column.levels[(findings == Finding.NEW) & (counts > 0)][:2])
         else:
             self.total += float(counts[sound] @ column.levels[sound])
+            self.total_square += float(counts[sound] @ column.levels[sound] ** 2)
 
     def enforce(self) -> None:
         """Raise if most of the column has changed. A sicker or older batch is no such change."""
@@ -115,9 +119,10 @@ class UnitCheck:
                 trained.name, f"{self.n_refused:,} {of_all} are unreadable or impossible"
             )
         if trained.levels is not None:
-            # A new clinic or year is one new category; a new coding replaces several.
-            was_settled = trained.shares[-1] < 0.05 and len(self.new_levels) > 1
-            if was_settled and self.n_outside >= max(MIX_UP_ROWS, 0.9 * self.n_values):
+            # A new year is one new category, and new clinics are expected; a new coding is neither.
+            was_settled = trained.shares[-1] < 0.05 and not says(trained.name, PLACE)
+            is_recoded = was_settled and len(self.new_levels) > 1
+            if is_recoded and self.n_outside >= max(MIX_UP_ROWS, 0.9 * self.n_values):
                 raise unit_error(trained.name, f"{self.n_outside:,} {of_all} are new categories")
             return
         n_sound = self.n_values - self.n_refused
@@ -136,7 +141,10 @@ class UnitCheck:
             return n_sound >= MIX_UP_ROWS and ratio > 0.85 * known.mix_up
         if known and (unit := known.unit_of(before)):
             return not unit.valid[0] <= mean <= unit.valid[1]
-        return ratio > 2 and self.n_outside + self.n_refused >= most
+        # A unit scales the spread with the mean. A count of days, say, only moves on.
+        spread = max(self.total_square / n_sound - mean**2, 0) ** 0.5 / self.trained.spread
+        is_scaled = spread > ratio**0.25 if abs(mean) > abs(before) else spread < ratio**-0.25
+        return ratio > 2 and is_scaled and self.n_outside + self.n_refused >= most
 
 
 def check_units(table: Table, profile: Profile) -> None:

@@ -39,6 +39,8 @@ class Header:
 
 def find_header(lines: Sequence[str], file: str) -> Header:
     """Take the first row that is about as full as the data below it, and is made of words."""
+    if any(line.lower().startswith("@attribute") for line in lines):
+        return _arff_header(lines, file)
     separator = _separator(lines, file)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows = [([cell.strip() for cell in row], reader.line_num) for row in reader]
@@ -49,14 +51,13 @@ def find_header(lines: Sequence[str], file: str) -> Header:
     line = "".join(lines[ends[ends.index(n_lines) - 1] : n_lines]).rstrip("\n")
     below = [row for row, _ in rows[at + 1 :]]
 
-    numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
-    if len(numbers) > len(cells) / 2 and numbers != sorted(set(numbers), key=lambda n: (len(n), n)):
+    if _holds_values(cells, below):
         raise InputError(
             f"{file} has no header: line {n_lines} holds values where the column names should be. "
             "Add a first line that names each column."
         )
     notes = [f"{file}: the header is on line {n_lines}; the lines above it were skipped"] * (at > 0)
-    if len(below) > 1 and _is_caption(below[0], below[1]):
+    if len(below) > 1 and _is_caption(below[0], below[1:]):
         n_lines, below = rows[at + 1][1], below[1:]
         notes.append(f"{file}: line {n_lines} holds units or captions, and was skipped")
 
@@ -80,6 +81,27 @@ def column_names(cells: Sequence[str], file: str) -> list[str]:
     if repeats := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"{file} repeats the column name {listed(repeats)}. Rename or remove one.")
     return names
+
+
+def _arff_header(lines: Sequence[str], file: str) -> Header:
+    """Weka's and OpenML's files list the names, one a line, and then `@data`."""
+    end = next((i for i, line in enumerate(lines, 1) if line.strip().lower() == "@data"), 0)
+    if not end:
+        raise InputError(f"{file} has no @data in its first {len(lines)} lines. Save it as CSV.")
+    found = re.findall(r"""(?im)^@attribute\s+(?:["'](.+?)["']|(\S+))""", "".join(lines[:end]))
+    return Header(",", column_names(["".join(name) for name in found], file), "@data", end, [])
+
+
+def _holds_values(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Say whether most `cells` are numbers, or words that their columns go on to repeat."""
+    numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
+    if len(numbers) > len(cells) / 2:  # Unless they number the columns.
+        return numbers != sorted(set(numbers), key=lambda n: (len(n), n))
+    words = [(i, cell) for i, cell in enumerate(cells) if cell and cell not in numbers]
+    rows = [row for row in below if len(row) == len(cells)]
+    n_repeated = sum(sum(row[i] == word for row in rows) > 2 for i, word in words)
+    # Without a number it may be a header still: a form's tick is often the column's own name.
+    return bool(numbers) and len(numbers) + n_repeated > len(cells) / 2
 
 
 def _separator(lines: Sequence[str], file: str) -> str:
@@ -111,6 +133,11 @@ def _header_row(rows: Sequence[Sequence[str]]) -> int:
     lengths = sorted(len(cells) for cells in rows if len(cells) > 1) or [1]
     width = min(max(filled), lengths[len(lengths) // 2])
     at = next(i for i, count in enumerate(filled) if count >= max(0.8 * width - 0.5, min(width, 2)))
+    while rows[at][0].startswith("#") and at + 2 < len(rows):
+        # A comment, unless data follow: NumPy writes the header as one, and `#` may be a name.
+        if not rows[at + 1][0].startswith("#") and (rows[at][0] == "#" or _n_numbers(rows[at + 1])):
+            break
+        at += 1
     is_next_fuller = at + 2 < len(rows) and filled[at + 1] > filled[at]
     return at + (is_next_fuller and not _n_numbers(rows[at + 1]) and _n_numbers(rows[at + 2]) > 1)
 
@@ -119,9 +146,13 @@ def _n_numbers(cells: Sequence[str]) -> int:
     return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
 
 
-def _is_caption(cells: Sequence[str], next_row: Sequence[str]) -> bool:
-    """Say whether `cells` hold units, or words, where the next row has numbers."""
-    above = [cell for cell, below in zip(cells, next_row, strict=False) if _NUMBER.fullmatch(below)]
+def _is_caption(cells: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
+    """Say whether `cells` hold units, or words, where the next of `rows` has numbers."""
+    if not "".join(cells).strip("-+ "):
+        return True
+    above = [cell for cell, below in zip(cells, rows[0], strict=False) if _NUMBER.fullmatch(below)]
     words = [c for c in above if re.match(r"[(\[]?[^\W\d]|%", c) and c.lower() not in UNKNOWNS]
-    only_dashes = set(cells) <= {"", "-"}
-    return not _n_numbers(cells) and (only_dashes or len(set(words)) > max(1, len(above) // 4))
+    # A patient whose labs all failed still shares a sex, say, with the next.
+    shared = {a for row in rows[:5] for a, b in zip(cells, row, strict=False) if a == b}
+    is_patient = _n_numbers(cells) or any(cell.lower() not in UNKNOWNS for cell in shared)
+    return not is_patient and len(set(words)) > max(1, len(above) // 4)

@@ -15,12 +15,10 @@ from diabgpu.errors import InputError
 
 NO_LABEL = 2
 _DISEASE = r"(type ?2 )?(diabetes( mellitus)?|diabetic|dm|t2dm?|diseased?)( type ?2)?"
-_CASE = re.compile(
-    rf"(tested |test )?({'|'.join(YES)})|(has |is )?{_DISEASE}|case|sick|ja|oui|s[ií]"
-)
+_CASE = re.compile(rf"(tested |test )?({'|'.join(YES)})|(has |is )?{_DISEASE}|case|sick")
 _CONTROL = re.compile(
     rf"(tested |test )?({'|'.join(NO)})|(no|non|not|without) ?{_DISEASE}"
-    r"|control|healthy|normal|nein|non"
+    r"|control|healthy|normal"
 )
 
 

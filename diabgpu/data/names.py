@@ -8,23 +8,31 @@ from functools import lru_cache
 
 from diabgpu.errors import InputError
 
-_PERSON = r"patient|pation|pat|pt|subject|subj|person|participant|respondent|member|case"
+_PERSON = (
+    r"patient(en)?|paciente|paziente|pation|pat|pt|subject|subj|person|participant|respondent"
+    r"|member|case"
+)
 _CONTACT = r"encounter|enc|visit|admission|hadm|stay|episode|record|sample|claim|account|chart"
 _NUMBER = r"id|identifier|no|nr|nbr|num|number|key|code|uuid|guid|hash"
 
 PATIENT_ID = re.compile(
-    rf"(.* )?(({_PERSON}|nhs|medical record) ?({_NUMBER})|({_NUMBER}) ?(patient|pation|subject)"
-    r"|mrn|seqn|ssn|empi|usubjid)|patient|subject|participant|[peu]?id|identifier|uuid|guid"
+    rf"(.* )?(({_PERSON}|nhs|medical record) ?({_NUMBER})|({_NUMBER}) ?(pa[tcz]iente?|subject)"
+    r"|mrn|seqn|ssn|empi|usubjid)|patient|subject|participant|[pesu]?id|identifier|uuid|guid"
 )
 RECORD_ID = re.compile(rf"(.* )?({_CONTACT}) ?(id|identifier|key|uuid|guid)|record ?({_NUMBER})")
 OTHER_ID = re.compile(r".* (id|identifier|uuid|guid|key)|id .*")
+SERIAL = re.compile(
+    r".* (no|nr|nbr|num|number)|\w+nummer|(study|hosp\w*|unit|reg|file|seq)(id|no|nr|num)"
+)
+"""An id, if it has about as many values as there could be patients."""
 ROW_NUMBER = re.compile(
-    rf"unnamed \d+|(row|line|serial|s|sl|sr) ?({_NUMBER}|names?)|index|idx|row|serial|no|nr|obs"
-    r"|index level \d+"
+    rf"unnamed[ \d]+|(row|line|serial|s|sl|sr) ?({_NUMBER}|names?)|index|idx|row|serial|no|nr|obs"
+    r"|index level \d+|level 0"
 )
 PERSONAL = re.compile(
     rf"(({_PERSON}|first|last|full|given|family|middle|sur|fore|maiden) ?)*(name|initials)"
-    r"|(.* )?(address|street|phone|telephone|mobile|e ?mail)( (\d|no|number))?"
+    r"|(.* )?((first|last) ?(name|nm)|nombre|apellidos?|(pr[eé])?nom|(vor|nach)name)"
+    r"|(.* )?(address|street|phone|telephone|e ?mail)( (\d|no|number))?|mobile (no|number)"
 )
 FREE_TEXT = re.compile(r"(.* )?(notes?|comments?|remarks?|free ?text|narrative)")
 DATE = re.compile(r"(.* )?(\w*date|datetime|timestamp|dob|dt|dttm)( \d)?|date .*")
@@ -32,18 +40,25 @@ DIAGNOSIS = re.compile(
     r"(.* )?(icd ?\d*|(diag|diagnosis|dx) ?(code|cd))( code)?( \d+)?"
     r"|((primary|secondary|principal|main) )?(diag|diagnosis|dx) ?\d*"
 )
+PLACE = re.compile(
+    r"(study |home )?(region|state|county|site|clinic|hospital|cent(er|re)|ward|practice|facility)"
+    r"( (id|code|name))?"
+)
 CODE = re.compile(
-    r"(.* )?(id|code|cd|type|source|race|ethnicity|occupation|marital( status)?|zip|zipcode"
-    r"|postcode|drg|cpt)( ?\d+)?"
-    r"|(study |home )?(region|state|county|site|clinic|hospital|cent(er|re))"
+    r"(.* )?(id|code|cd|type|source|race|ethnicity|ridreth|occupation|marital( status)?|zip"
+    rf"|zipcode|postcode|drg|cpt)( ?\d+)?|{PLACE.pattern}"
 )
 TARGET = re.compile(
-    r"((has|is|diagnosed|incident|type ?2) ?)?(diabetes|diabetic|diab|dm|t2dm?|dm2)"
-    r"( ?(mellitus|binary|012|status|label|flag|dx|diagnosis|outcome|class|type ?2|yn))?"
-    r"|outcome|target|label|class( (variable|label))?"
+    r"((has|is|diagnosed|incident|develop(ed|s)|future|new|onset|type ?2) ?)*"
+    r"(diab[eè]tes?|diabetic[oa]?|diabetiker|diab|dm|t2dm?|dm2)"
+    r"( ?(mellitus|binary|012|status|label|flag|dx|diagnosis|outcome|class|type ?2|yn|onset|event"
+    r"|(at |in |within )?\d+ ?y(ea)?r?s?))*"
+    r"|outcome|target|label|class( (variable|label))?|diq010"
 )
 WEAK_TARGET = re.compile(r"y|diagnosis|result|response")
-SEX = re.compile(r"((patient|pt|birth|biological) ?)?(sex|gender)( at birth)?")
+SEX = re.compile(
+    r"((patient|pt|birth|biological) ?)?(sex[eo]?|gender|geschlecht|riagendr)( at birth)?"
+)
 
 
 @lru_cache(maxsize=1 << 14)

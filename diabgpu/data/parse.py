@@ -17,19 +17,9 @@ from diabgpu.data.schema import Field
 from diabgpu.data.table import Column
 
 BLANKS = (
-    *("", "na", "n/a", "n.a", "nan", "null", "nat", "<na>", "\\n", "?", "-", "--", "---", "\u2013"),
-    *(
-        "\u2014",
-        "missing",
-        "#n/a",
-        "#na",
-        "#null!",
-        "#div/0!",
-        "#value!",
-        "#ref!",
-        "#num!",
-        "#name?",
-    ),
+    *("", "na", "n/a", "n.a", "nan", "null", "nat", "<na>", "\\n", "?", "missing"),
+    *("-", "--", "---", "\u2013", "\u2014"),
+    *("#n/a", "#na", "#null!", "#div/0!", "#value!", "#ref!", "#num!", "#name?"),
 )
 """No value, in any column."""
 UNKNOWNS = (
@@ -38,18 +28,27 @@ UNKNOWNS = (
     *("not done", "nd", "not measured", "not tested", "not applicable", "refused", "pending"),
 )
 """No value in a column of numbers, flags, labels or ids. Among categories these are answers."""
-YES = ("1", "yes", "y", "true", "t", "positive", "pos", "present")
-NO = ("0", "no", "n", "false", "f", "negative", "neg", "absent")
+YES = (
+    *("1", "yes", "y", "true", "t", "positive", "pos", "present", "checked"),
+    *("ja", "oui", "si", "sí", "sim", "wahr", "vrai", "verdadero", "positivo", "positiv"),
+)
+NO = (
+    *("0", "no", "n", "false", "f", "negative", "neg", "absent", "unchecked"),
+    *("nein", "nee", "non", "não", "falsch", "faux", "falso", "negativo", "negativ"),
+)
 _SEXES = {"m": "male", "man": "male", "f": "female", "woman": "female"}
 MAX_CATEGORY_LENGTH = 100
 PRESSURES = r"^(\d{2,3}) ?/ ?(\d{2,3})( ?mm ?hg)?$"
 
-_UNIT = r"%|[a-z\u03bc]+/[a-z]+2?|kg|lbs?|[cm]?m|in|inch|mm ?hg|bpm|y|y(?:ea)?rs?|days?|months?"
+USUAL_UNIT = (
+    r"%|[a-z\u03bc]+/[a-z]+2?|kg|lbs?|[cm]?m|in|inch|mm ?hg|bpm|y|y(?:ea)?rs?|days?|months?"
+)
 _QUANTITY = (
     r"^(?<limit>[<>\u2264\u2265]=?)? ?[$\u20ac\u00a3]?"
     r"(?<digits>[-+]?(?:\d[\d., ']*)?[.,]?\d(?:e[-+]?\d+)?)"
-    rf"(?<over>\+)? ?(?<unit>{_UNIT})? ?(?:\(?(?:h|l|hi|lo|high|low)\)?|\*)?$"
+    rf"(?<over>\+)? ?(?<unit>{USUAL_UNIT})? ?(?:\(?(?:h|l|hi|lo|high|low)\)?|\*)?$"
 )
+_FEET = r"^(\d) ?(?:'|ft) ?(\d\d?(?:\.\d+)?)(?: ?in)?$"
 _EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _WITH_POINT = r"^[-+]?(\d*|[1-9]\d{0,2}([, ']\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d+)?(e[-+]?\d+)?$"
 _WITH_COMMA = r"^[-+]?(\d*|[1-9]\d{0,2}([. ']\d{3})+)(,\d+)?(e[-+]?\d+)?$"
@@ -184,7 +183,8 @@ def _numbers(spellings: pl.Series, field: Field) -> Reading:
 
 def _written_numbers(text: pl.Series, field: Field) -> Reading:
     """Read what is more than plain digits: markers, words, limits, units and grouped digits."""
-    parts = quantities(text)
+    bare = text.str.replace(rf"(\d) ?{pl.escape_regex(field.unit)}$", "$1") if field.unit else text
+    parts = quantities(bare)
     digits = parts["digits"].fill_null("?")
     either = digits.str.contains(_EITHER_MARK).to_numpy()
     as_point = digits.str.replace_all("[, ']", "")
@@ -194,6 +194,9 @@ def _written_numbers(text: pl.Series, field: Field) -> Reading:
     values = np.where(point, _floats(as_point), np.where(comma, _floats(as_comma), np.nan))
     unit = parts["unit"].fill_null(field.unit).str.replace(r"^y.*", "years")
     values[(unit != field.unit).to_numpy()] = np.nan
+    if field.unit in ("", "inch") and (is_height := text.str.contains(_FEET).to_numpy()).any():
+        feet, inches = (_floats(text.filter(is_height).str.extract(_FEET, i)) for i in (1, 2))
+        values[is_height] = 12 * feet + inches
     if field.kind == "flag" and not says(field.name, SEX):
         values[is_among(text, YES)], values[is_among(text, NO)] = 1, 0
 
@@ -202,6 +205,8 @@ def _written_numbers(text: pl.Series, field: Field) -> Reading:
     if not field.decimal:
         states[either & digits.str.contains(",").to_numpy()] = State.AMBIGUOUS
     states[is_among(text, (*UNKNOWNS, "none"), field.missing)] = State.MISSING
+    is_zero = is_among(text, (), field.zero)
+    values[is_zero], states[is_zero] = 0, State.OK
     return Reading(values, states)
 
 

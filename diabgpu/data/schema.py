@@ -18,6 +18,8 @@ class Field:
     kind: Kind = "number"
     missing: tuple[str, ...] = ()
     """Spellings that mean no value in this column, besides the usual ones."""
+    zero: tuple[str, ...] = ()
+    """Words, such as `none` in a count, that mean 0."""
     valid: tuple[float, float] | None = None
     """A number outside this range cannot be a measurement."""
     decimal: str = "."

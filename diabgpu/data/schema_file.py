@@ -20,6 +20,7 @@ _GUIDE = """\
 #   role         feature, target, id, group, time, split or ignore
 #   type         number, flag, category, date or text
 #   missing      spellings that mean no value, besides blanks, NA and the like
+#   zero         words that mean 0, such as "none" in a count
 #   valid        [lowest, highest] possible value, or [] for no limits
 #   decimal      "." or ","
 #   unit         the unit that may follow a number, such as "mg/dl"
@@ -35,6 +36,7 @@ class ColumnSettings:
     role: Role | None = None
     type: Kind | None = None
     missing: Spellings | None = None
+    zero: Spellings | None = None
     valid: tuple[float, ...] | None = None
     decimal: Literal[".", ","] | None = None
     unit: str | None = None
@@ -49,7 +51,7 @@ class ColumnSettings:
     def changes(self) -> dict[str, Any]:
         """Return the attributes of a `Field` that these settings replace, other than its role."""
         given: dict[str, Any] = {"kind": self.type, "missing": self.missing, "valid": self.valid}
-        given |= {"decimal": self.decimal, "date_format": self.date_format}
+        given |= {"zero": self.zero, "decimal": self.decimal, "date_format": self.date_format}
         changes = {key: value for key, value in given.items() if value is not None}
         if self.unit is not None:
             changes["unit"] = self.unit.lower()
@@ -89,6 +91,7 @@ def schema_text(schema: Schema) -> str:
             entry["missing"] = column.missing
         if column.role == "feature" and column.kind == "number":
             entry["valid"] = column.valid or ()
+            entry |= {"zero": column.zero} if column.zero else {}
             entry |= {"unit": column.unit} if column.unit else {}
         if column.date_format:
             entry["date_format"] = column.date_format

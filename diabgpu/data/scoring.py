@@ -1,7 +1,8 @@
 """Read patients to be scored exactly as training read its rows, and give each a status."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import polars as pl
 from diabgpu.data import names
 from diabgpu.data.batch import Batch
 from diabgpu.data.cells import Cells, across_columns
-from diabgpu.data.extract import check_malformed
+from diabgpu.data.extract import check_rows
 from diabgpu.data.guard import WORDING, Finding, UnitCheck, is_too_empty, judge
 from diabgpu.data.parse import State, read
 from diabgpu.data.profile import Profile
@@ -18,7 +19,6 @@ from diabgpu.data.schema import Field, Schema
 from diabgpu.data.sources import open_table
 from diabgpu.data.survey import bind, with_file_marks
 from diabgpu.data.table import Column, Table
-from diabgpu.errors import InputError
 
 _FINDING_OF = {
     State.CENSORED: Finding.CENSORED,
@@ -65,9 +65,7 @@ class Intake:
             n_rows, n_malformed = n_rows + len(batch), n_malformed + len(batch.faults)
             examples += [f"{batch.place[row]}: {why}" for row, why in batch.faults.items()][:3]
             yield self._admit(batch, dict(zip(wanted, batch.columns, strict=True)))
-        if not n_rows:
-            raise InputError("The table has a header but no rows. Check the export that made it.")
-        check_malformed(n_malformed, n_rows, examples[:3])
+        check_rows(n_rows, n_malformed, examples[:3])
         for check in self.checks.values():
             check.enforce()
 
@@ -78,34 +76,15 @@ class Intake:
         table = Table(tuple(column for column, _ in judged))
         findings = {column.name: found for column, found in judged if found is not None}
 
-        scorable = ~is_too_empty(table.columns, self.profile)
-        too_empty, odd = ~scorable, ~scorable
+        too_empty = is_too_empty(table.columns, self.profile)
+        scorable = ~too_empty
         for found in findings.values():
             scorable &= found < Finding.UNREADABLE
-            odd |= found != Finding.NONE
-        rows = np.flatnonzero(odd)
-        status = pl.repeat("ok", len(batch), eager=True)
-        if len(rows):
-            notes = [
-                pl.Series([None, *(f"{name} {text}" for text in WORDING.values())]).gather(
-                    found[rows]
-                )
-                for name, found in findings.items()
-            ]
-            opening = np.where(too_empty[rows], 2, ~scorable[rows]).astype(np.uint8)
-            openings = pl.Series(["", "not scored: ", "not scored: too few values; "]).gather(
-                opening
-            )
-            text = pl.concat_str(
-                [pl.lit(None, pl.String), *notes], separator="; ", ignore_nulls=True
-            )
-            status.scatter(rows, pl.select((openings + text).str.strip_suffix("; "))[:, 0])
-        if batch.faults:
-            scorable[list(batch.faults)] = False
-            causes = [
-                f"not scored: {why} ({batch.place[row]})" for row, why in batch.faults.items()
-            ]
-            status.scatter(list(batch.faults), causes)
+        status = _statuses(findings, scorable, too_empty)
+        if faults := batch.faults:
+            scorable[list(faults)] = False
+            causes = [f"not scored: {why} ({batch.place[row]})" for row, why in faults.items()]
+            status.scatter(list(faults), causes)
         ids = [by_name[name].typed().alias(name) for name in self.ids]
         if batch.place.file:  # Parts may disagree on an id's type.
             ids = [series.cast(pl.String) for series in ids]
@@ -124,3 +103,21 @@ class Intake:
         self.checks[field.name].add(spelled, counts, by_level, n_lost)
         column = Column(field.name, spelled.levels, cells.spread(spelled.codes))
         return column, cells.spread(findings) if cells.counts[findings > 0].any() else None
+
+
+def _statuses(
+    findings: Mapping[str, np.ndarray], scorable: np.ndarray, too_empty: np.ndarray
+) -> pl.Series:
+    """Return `ok`, or what was found, for each row. Only the odd rows cost anything."""
+    status = pl.repeat("ok", len(scorable), eager=True)
+    rows = np.flatnonzero(reduce(np.logical_or, findings.values(), too_empty))
+    if not len(rows):
+        return status
+    openings = pl.Series(["", "not scored: ", "not scored: too few values; "])
+    opening = openings.gather(np.where(too_empty[rows], 2, ~scorable[rows]))
+    notes = (
+        pl.Series([None, *(f"{name} {text}" for text in WORDING.values())]).gather(found[rows])
+        for name, found in findings.items()
+    )
+    text = pl.concat_str(pl.lit(None, pl.String), *notes, separator="; ", ignore_nulls=True)
+    return status.scatter(rows, pl.select((opening + text).str.strip_suffix("; "))[:, 0])

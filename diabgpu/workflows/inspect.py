@@ -1,5 +1,8 @@
 """`inspect`: show how `train` would read a table, without stopping where `train` would."""
 
+import io
+import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -35,6 +38,16 @@ class Inspection:
     concerns: tuple[str, ...]
     obstacles: tuple[str, ...]
     """What would stop `train`."""
+
+    def __repr__(self) -> str:
+        sections = {
+            "Decisions": self.decisions,
+            "Concerns": self.concerns,
+            "Training would stop": self.obstacles,
+        }
+        parts = [f"{self.rows:,} rows, {len(self.columns):,} columns", _listing(self.columns)]
+        parts += ["\n- ".join((heading, *lines)) for heading, lines in sections.items() if lines]
+        return "\n\n".join(parts)
 
 
 def inspect(data: Any, write_schema: str | Path | None = None, **keywords: Any) -> Inspection:
@@ -86,3 +99,26 @@ def inspect(data: Any, write_schema: str | Path | None = None, **keywords: Any) 
     return Inspection(
         extract.n_rows, schema, tuple(columns), tuple(decisions), concerns, tuple(obstacles)
     )
+
+
+def _listing(columns: Sequence[ColumnSummary]) -> str:
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(box=None, pad_edge=False)
+    for heading in ("Column", "Role", "Type", "Missing", "Values", "Note"):
+        is_figure = heading in ("Missing", "Values")
+        table.add_column(heading, justify="right" if is_figure else "left", overflow="fold")
+    for column in columns:
+        field, note = column.field, column.field.reason
+        if field.role == "feature" and field.valid:
+            note = f"valid {field.valid[0]:g} to {field.valid[1]:g} {field.unit}"
+        missing = "" if column.missing is None else f"{column.missing:.1%}"
+        distinct = "" if column.distinct is None else f"{column.distinct:,}"
+        table.add_row(field.name, field.role, field.kind, missing, distinct, note)
+    text, width = io.StringIO(), shutil.get_terminal_size((160, 0)).columns
+    plain = Console(
+        file=text, width=width, markup=False, emoji=False, color_system=None, force_jupyter=False
+    )
+    plain.print(table)
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())

@@ -49,6 +49,9 @@ class Scorer:
     model: Model
     stamp: str
 
+    def __repr__(self) -> str:
+        return f"<Scorer {self.stamp}, of '{self.model.schema.target}'>"
+
     def predict(self, frame: Any, explain: bool = False, id: str | Sequence[str] = ()) -> Any:
         """Return a row for each row of `frame`, in a frame of its kind (Polars for a path).
 
@@ -116,7 +119,7 @@ class Scorer:
 
 def load(path: str | Path) -> Scorer:
     """Open a run folder, its `model/` folder, or a registry's champion."""
-    return Scorer(*open_model(Path(path)))
+    return Scorer(*open_model(Path(path).expanduser()))
 
 
 def predict(
@@ -130,7 +133,7 @@ def predict(
     progress: Progress | None = None,
 ) -> Tally:
     """Score `data` into the CSV or Parquet file `out`, which appears whole or not at all."""
-    out, tally, progress = Path(out), Tally(), progress or Progress()
+    out, tally, progress = Path(out).expanduser(), Tally(), progress or Progress()
     check_suffix(out)
     scorer = load(model)
     if isinstance(data, str | Path) and out.exists() and any(map(out.samefile, list_files(data))):

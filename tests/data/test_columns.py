@@ -80,6 +80,19 @@ def test_a_grouping_mark_is_settled_by_the_file_or_asked_about(load, values, tmp
         ("ref", np.r_[9000:9100, 1000:1200], "id", None),
         ("ref", [f"AB-{i // 2:05}" for i in range(N)], "id", None),
         ("ref", RNG.integers(10**8, 10**9, N), "id", None),
+        ("ref", np.arange(N) // 2 + 4000, "id", None),
+        ("hn", RNG.permutation(RNG.integers(10**6, 10**7, N // 4).repeat(4)), "id", None),
+        ("Patienten-Nr", RNG.permutation(N) // 4, "id", None),
+        ("studyno", RNG.permutation(N) // 4, "id", None),
+        ("patient", cycle("inpatient", "outpatient"), "feature", "category"),
+        ("node_number", cycle(*[0] * 20, *range(40, 0, -1)), "feature", "number"),
+        ("index", RNG.normal(size=N).round(2), "feature", "number"),
+        ("mobile", cycle("alone", "aided", "bedbound"), "feature", "category"),
+        ("seen", cycle(*range(20240101, 20240129), *range(20240201, 20240229)), "ignore", None),
+        ("pt_first_nm", cycle("aa", "bb", "cc"), "ignore", None),
+        ("DIQ050", cycle(1, 2, 2, 2, 7, 9), "feature", "category"),
+        ("stage", cycle(*["1", "2", "4"] * 15, "3a", "3b"), "feature", "category"),
+        ("Raucher", cycle("WAHR", "FALSCH"), "feature", "flag"),
         ("index", range(N), "ignore", None),
         ("Last Name", cycle("aa", "bb", "cc"), "ignore", None),
         ("summary", [f"seen {i} days ago" for i in range(N)], "ignore", "text"),
@@ -119,8 +132,52 @@ def test_zero_is_missing_only_where_it_is_impossible(name, is_missing, sample, l
     assert values(column)[0] == (None if is_missing else 0)
 
 
-def test_zero_is_real_in_a_flag(sample, load, values):
-    assert values(load(beside(sample, "insulin", cycle(0, 1))).table["insulin"])[0] == 0
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("insulin", cycle(0, 1)),
+        ("insulin", cycle(0, 0, *range(10, 80, 2))),
+        ("years_with_high_bp", cycle(*range(30))),
+        ("glucose_infusion_rate", cycle(*range(30))),
+        ("age", cycle(*range(190))),
+    ],
+)
+def test_a_misleading_name_costs_no_values(name, cells, sample, load, values):
+    assert values(load(beside(sample.drop("age"), name, cells)).table[name]) == cells
+
+
+def test_one_slip_does_not_hide_a_measurement(sample, load, values):
+    column = load(beside(sample, "glucose_level", [0, 1, *cycle(*range(70, 200))[2:]])).table
+    assert values(column["glucose_level"])[:3] == [None, None, 72]
+
+
+def test_widely_spread_whole_numbers_are_not_ids(load):
+    costs = np.random.default_rng(0).integers(0, 1_000_000, 10_000)
+    assert load(pl.DataFrame({"cost": costs, "y": np.arange(10_000) % 2})).schema.features
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "numbers"),
+    [
+        ("temp", ["36.5 °C", "37 °C", ">41°C"], [36.5, 37, 41]),
+        ("wbc", ["7.1 x10^9/L", "12 x10^9/L", "3.3 x10^9/L"], [7.1, 12, 3.3]),
+        ("height", ["5'7\"", "6' 0\"", "5 ft 2.5 in"], [67, 72, 62.5]),
+        ("drugs", ["None", *map(str, range(1, 15))], list(range(15))),
+        ("crp", ["None", *map(str, range(5, 19))], [None, *range(5, 19)]),
+        ("albumin", ["neg", *map(str, range(5, 19))], [0, *range(5, 19)]),
+    ],
+)
+def test_written_quantities_are_numbers(name, cells, numbers, sample, load, values, tmp_path):
+    frame = beside(sample, name, cycle(*cells))
+    inspect(frame, write_schema=(path := tmp_path / "schema.toml"))
+    for cohort in (first := load(frame), load(frame, schema=path)):
+        assert values(cohort.table[name]) == cycle(*numbers)
+    assert values(load(frame, trained=first.schema).table[name]) == cycle(*numbers)
+
+
+def test_a_named_outcome_outranks_the_last_column(sample, load):
+    frame = sample.rename({"diabetes": "diabetes_at_5_years"}).with_columns(smoker="hypertension")
+    assert load(frame).schema.target == "diabetes_at_5_years"
 
 
 def test_blood_pressure_pairs_become_two_numbers(sample, load, values):
@@ -248,6 +305,7 @@ def test_the_written_schema_reads_alike_and_can_be_edited(sample, load, content,
 def test_inspect_says_what_would_stop_training(sample):
     assert "No target" in inspect(sample.drop("diabetes")).obstacles[0]
     assert "'copy' alone" in inspect(sample.with_columns(copy="diabetes")).obstacles[0]
+    assert "Training would stop\n- No target" in repr(inspect(sample.drop("diabetes")))
 
 
 def test_a_saved_schema_reads_another_file_as_training_did(sample, load, content):

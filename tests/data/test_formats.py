@@ -43,6 +43,15 @@ SAVED = {
     "capitals": str.upper,
     "some initials": lambda t: t.replace("Female", "F", 20).replace("never", "Never ", 20),
     "titles": lambda t: "Clinic export, 2024\nPrinted:,today\n\n" + t,
+    "comments": lambda t: "# a, b, c, d, e, f, g, h, i\n# j, k, l, m, n, o, p, q, r\n" + t,
+    "header as a comment": lambda t: "# " + t,
+    "ruled header": lambda t: with_line(t, 2, ",".join(["------"] * 9)),
+    "arff": lambda t: (
+        "% Clinic, 2024\n@relation clinic\n"
+        + "".join(f"@ATTRIBUTE '{name}' {{a, b}}\n" for name in t.splitlines()[0].split(","))
+        + "@data\n"
+        + t.split("\n", 1)[1]
+    ),
     "separator hint": lambda t: "sep=;\n" + semicolons(t),
     "group names": lambda t: "Patient,,History,,,Labs,,,\n" + t,
     "units": lambda t: with_line(t, 2, ",years,,,,kg/m2,%,mg/dL,0/1"),
@@ -72,10 +81,11 @@ def test_text_gives_the_clean_result(way, block_bytes, sample, load, content, mo
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
-def test_accents_survive(encoding, sample, load):
-    text = sample.write_csv().replace("former", "Früher").replace("bmi", "bmi kg/m²")
+@pytest.mark.parametrize("word", ["früher", "°c", "déjà"])
+def test_accents_survive(encoding, word, sample, load):
+    text = sample.write_csv().replace("former", word).replace("bmi", "bmi kg/m²")
     cohort = load(text.encode(encoding))
-    assert "früher" in cohort.table["smoking_history"].levels
+    assert word in cohort.table["smoking_history"].levels
     assert "bmi kg/m²" in cohort.schema.features
 
 
@@ -107,6 +117,22 @@ def test_containers_give_the_clean_result(sample, load, content, tmp_path, monke
     assert len(load(tmp_path / "t.xlsx", sheet="pilot").labels) == 200
     with pytest.raises(InputError, match=r"no sheet 'x'.*'Patients', 'Pilot'"):
         load(tmp_path / "t.xlsx", sheet="x")
+
+
+def test_a_first_patient_without_numbers_is_not_a_row_of_units(sample, load):
+    row = f"{sample['gender'][0]},refused,no,no,never,declined,haemolysed,clotted,no"
+    assert len(load(with_line(sample.write_csv(), 2, row)).labels) == len(sample) + 1
+
+
+def test_pandas_types(sample, load, values, tmp_path):
+    import pandas as pd
+
+    frame = sample.to_pandas()
+    frame["stay"] = pd.to_timedelta(frame["age"], unit="D")
+    frame["month"] = pd.PeriodIndex(["2024-01", "2024-02"] * 150, freq="M")
+    frame.to_parquet(tmp_path / "t.parquet")
+    for source in (frame, tmp_path / "t.parquet"):
+        assert values(load(source).table["stay"]) == pytest.approx(sample["age"].to_list())
 
 
 def test_parts_are_bound_by_name_and_read_in_order(sample, load, content, tmp_path):
@@ -162,6 +188,7 @@ def test_notes_may_hold_quotes_and_line_breaks(block_bytes, sample, load, conten
         (lambda t: "", "is empty"),
         (lambda t: t.splitlines()[0], "no rows"),
         (lambda t: t.split("\n", 1)[1], "has no header"),
+        (lambda t: "Male,43,never,no\nFemale,50,former,yes\n" * 50, "has no header"),
         (lambda t: t.replace("bmi", "age"), "repeats the column name 'age'"),
         (lambda t: t.replace(",0\n", "\n", 60), "60 of 300 rows are malformed.*line 2"),
         (lambda t: t.replace(",", " "), "does not look like a table"),

@@ -108,6 +108,33 @@ def test_a_sicker_batch_is_scored(scorer, patients):
     assert scorer.predict(sick)["flag"].to_list() == [1] * len(sick)
 
 
+def test_later_days_new_clinics_and_a_low_lab_are_scored(tmp_path):
+    rng, n = np.random.default_rng(0), 600
+    frame = synth_frame(n, 0).with_columns(
+        study_day=rng.integers(0, 100, n),
+        clinic=rng.choice(["north", "south"], n),
+        ferritin=rng.uniform(20, 400, n).round(),
+    )
+    options = {"recipe": "enrichment", "only": "baseline", "report": False}
+    run = diabgpu.train(frame, out=tmp_path / "run", **options)
+    later = frame[:40].with_columns(
+        pl.col("study_day") + 150, pl.col("clinic") + " annex", frame[:40, -1].scatter(0, 1)
+    )
+    assert run.predict(later)["risk"].null_count() == 0
+
+
+def test_columns_that_selection_left_out_are_not_needed(tmp_path):
+    (recipe := tmp_path / "recipe.toml").write_text(
+        '[candidates.few]\nselect = { method = "rfe", folds = 1, keep = 3 }\n'
+        'classify.model = "logistic"'
+    )
+    frame = synth_frame(1000, 0)
+    run = diabgpu.train(frame, out=tmp_path / "run", recipe=recipe, report=False)
+    used = list(run.model.pipeline.preparation.rules)
+    assert len(used) == 3
+    assert run.predict(frame.select(used), explain=True).equals(run.predict(frame, explain=True))
+
+
 def test_ids_come_back_as_typed_and_never_as_formulas(run, patients, tmp_path):
     ids = ["00123", "1e5", "NA", "-7", "=1+1", "@SUM(A1)", "+cmd", "-2+3"]
     patients[:8].with_columns(patient_id=pl.Series(ids)).write_csv(tmp_path / "in.csv")

@@ -134,3 +134,18 @@ def test_synthetic_labels_follow_the_known_risk():
     for rows in np.array_split(np.argsort(risk), 10):
         assert labels[rows].mean() == pytest.approx(risk[rows].mean(), abs=0.008)
     assert frame.head(5).equals(synth_frame(300_000, seed=2).head(5))
+
+
+@pytest.mark.parametrize(
+    "form", ["%m%d%Y", "%d%m%Y", "%Y%m%d", "%m/%Y", "%A, %B %d, %Y", "%d-%b-%y %I.%M.%S %p"]
+)
+def test_dates_from_databases_keep_their_order(form, sample, load):
+    days = pl.datetime(2019, 11, 1) + pl.duration(days=3 * pl.int_range(len(sample)))
+    frame = sample.with_columns(seen=days.dt.strftime(form))
+    sources = [frame.write_csv()]
+    if frame["seen"][0].isdigit():
+        sources.append(frame.cast({"seen": pl.Int64}))
+    for source in sources:
+        times = load(source, time="seen").times.tolist()
+        assert times == sorted(times)
+        assert len(set(times)) == frame["seen"].n_unique()
