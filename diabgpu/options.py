@@ -1,11 +1,20 @@
 """The options of a run, shared by the command line, the Python API and retraining configs."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import fields
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+)
 from pydantic.dataclasses import dataclass
 
 from diabgpu.device import DeviceRequest
@@ -19,6 +28,17 @@ Names = Annotated[
     tuple[str, ...], BeforeValidator(lambda v: (v,) if isinstance(v, str) else v or ())
 ]
 """Column or candidate names; one name may be given bare."""
+Place = Annotated[Path, AfterValidator(Path.expanduser)]
+
+
+def _as_text(value: Any) -> Any:
+    """Write what Python and TOML can give as it would be typed."""
+    if isinstance(value, list | tuple):
+        return ",".join(map(str, value))
+    return str(value) if isinstance(value, bool | Path) else value
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
@@ -26,13 +46,11 @@ class ReadOptions:
     """How to read a table. Each option overrides the schema file, which overrides inference."""
 
     target: str | None = None
-    positive: Annotated[
-        str | None, BeforeValidator(lambda v: str(v) if isinstance(v, bool) else v)
-    ] = None
+    positive: Text | None = None
     id: Names = ()
     drop: Names = ()
     keep: Names = ()
-    schema: Path | None = None
+    schema: Place | None = None
     group: str | None = None
     time: str | None = None
     split: str | None = None
@@ -48,25 +66,31 @@ class ClusterOptions:
     workers: Annotated[int, Field(ge=1)] | None = None
     scheduler: Any = None
     """A scheduler's address, a scheduler file, or a `distributed.Client`."""
-    tls: Path | None = None
+    tls: Place | None = None
     """A folder with ca.pem, cert.pem and key.pem, for a scheduler that asks for them."""
     worker_timeout: Annotated[float, Field(gt=0)] = 300
     dashboard: bool = False
+
+    def __post_init__(self) -> None:
+        if self.tls and self.scheduler is None:
+            raise InputError(
+                "--tls is for the cluster that --scheduler names. Give both, or neither."
+            )
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
 class TrainOptions(ReadOptions, ClusterOptions):
     """Everything that `train` takes besides the data."""
 
-    out: Path | None = None
+    out: Place | None = None
     overwrite: bool = False
-    recipe: str | Path = "default"
+    recipe: Text = "default"
     only: Names = ()
     threshold: str | None = None
     seed: Annotated[int, Field(ge=0)] = 0
     report: bool = True
     analyses: Names = ()
-    card: Path | None = None
+    card: Place | None = None
 
 
 _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
@@ -77,9 +101,15 @@ def parse(kind: type[T], values: Mapping[str, Any], source: str) -> T:
     try:
         return _adapter(kind).validate_python(values)
     except ValidationError as error:
-        problems = (
-            f"'{'.'.join(map(str, found['loc']))}': "
-            + ("unknown key" if found["type"] == "unexpected_keyword_argument" else found["msg"])
-            for found in error.errors()
-        )
+        problems = (_word_problem(found, kind) for found in error.errors())
         raise InputError(f"{source}: {'; '.join(problems)}") from None
+
+
+def _word_problem(found: Any, kind: Any) -> str:
+    key, problem = ".".join(map(str, found["loc"])), found["msg"].removeprefix("Value error, ")
+    if found["type"] == "unexpected_keyword_argument":
+        near = get_close_matches(key, [option.name for option in fields(kind)], 1)
+        problem = f"unknown key (did you mean '{near[0]}'?)" if near else "unknown key"
+    elif problem.startswith("Input should") and isinstance(found["input"], str | int | float):
+        problem += f", not {found['input']!r}"
+    return f"'{key}': {problem}" if key else problem

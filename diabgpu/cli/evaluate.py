@@ -1,6 +1,6 @@
 """`diabgpu evaluate`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -27,10 +27,10 @@ def evaluate(
     """Validate a saved model on another table. Nothing is fitted."""
     from diabgpu.progress import Progress
     from diabgpu.report.terminal import print_summary
-    from diabgpu.store.run import fresh_destination
     from diabgpu.workflows.evaluate import evaluate as run
+    from diabgpu.workflows.rerun import default_out
 
-    options = context.params | {"out": out or fresh_destination(data)}
+    options: dict[str, Any] = context.params | {"out": out or default_out(data, "-evaluated")}
     finished = run(**options, progress=Progress(quiet=False))
     print_summary(finished.metrics)
     print(f"Saved in {finished.path}")

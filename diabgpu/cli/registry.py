@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from diabgpu.cli.usage import Verb, Verbs
+
 if TYPE_CHECKING:
     from diabgpu.nightly.decision import Decision
 
@@ -14,12 +16,13 @@ Json = Annotated[bool, typer.Option("--json", help="Print the champion and versi
 
 registry = typer.Typer(
     name="registry",
+    cls=Verbs,
     no_args_is_help=True,
     help="List, promote, roll back or prune a registry's versions.",
 )
 
 
-@registry.command("list")
+@registry.command("list", cls=Verb)
 def list_versions(folder: Folder, as_json: Json = False) -> None:
     """Show the champion and every version."""
     from diabgpu.workflows.registry import describe
@@ -34,14 +37,15 @@ def list_versions(folder: Folder, as_json: Json = False) -> None:
         row(version="Version", created="Created (UTC)", auc="AUC", status="Status", model="Model")
     )
     for version in found["versions"]:
-        print(row(**version | {"auc": f"{version['auc']:.3f}"}))
+        shown = {"auc": f"{version['auc']:.3f}", "created": version["created"].replace("T", " ")}
+        print(row(**version | shown))
 
 
-@registry.command()
+@registry.command(cls=Verb)
 def promote(
     folder: Folder,
     version: Annotated[
-        str | None, typer.Argument(metavar="[VERSION]", help="By default, the one that is waiting.")
+        str | None, typer.Argument(metavar="VERSION", help="By default, the one that is waiting.")
     ] = None,
     force: Annotated[
         bool, typer.Option("--force", help="Even if it has not passed the gates.")
@@ -54,7 +58,7 @@ def promote(
     _show(promote(folder, version, force), folder, as_json)
 
 
-@registry.command()
+@registry.command(cls=Verb)
 def rollback(folder: Folder, as_json: Json = False) -> None:
     """Restore the previous champion, and pin it."""
     from diabgpu.workflows.registry import rollback
@@ -62,7 +66,7 @@ def rollback(folder: Folder, as_json: Json = False) -> None:
     _show(rollback(folder), folder, as_json)
 
 
-@registry.command()
+@registry.command(cls=Verb)
 def unpin(folder: Folder, as_json: Json = False) -> None:
     """Let challengers replace the champion again."""
     from diabgpu.workflows.registry import unpin
@@ -70,7 +74,7 @@ def unpin(folder: Folder, as_json: Json = False) -> None:
     _show(unpin(folder), folder, as_json)
 
 
-@registry.command()
+@registry.command(cls=Verb)
 def prune(
     folder: Folder,
     keep: Annotated[int, typer.Option(min=0, metavar="N", help="How many of the newest to keep.")],

@@ -13,14 +13,19 @@ def submit(
     context: typer.Context,
     command: Annotated[
         list[str] | None,
-        typer.Argument(metavar="-- COMMAND...", help="train, retrain, predict or evaluate."),
+        typer.Argument(
+            metavar="COMMAND", help="train, retrain, predict or evaluate, with its options."
+        ),
     ] = None,
     nodes: Annotated[int, _slurm("N", "Nodes to train on.", min=1)] = 1,
     gpus: Annotated[
-        str | None, _slurm("[TYPE:]N", "GPUs on each node. Default: 1 where CuPy is installed.")
+        str | None,
+        _slurm("[TYPE:]N", "GPUs on each node. Default: 1 for training, if CuPy is installed."),
     ] = None,
     cpus: Annotated[int | None, _slurm("N", "CPUs on each node.", min=1)] = None,
-    mem: Annotated[str | None, _slurm("SIZE", "Memory a node: 32G.", "--mem", "--memory")] = None,
+    mem: Annotated[
+        str | None, _slurm("SIZE", "Memory on each node: 32G.", "--mem", "--memory")
+    ] = None,
     time: Annotated[str | None, _slurm("LIMIT", "Time limit of one attempt: 2:00:00.")] = None,
     partition: Annotated[str | None, _slurm("NAME", "The partition to queue in.")] = None,
     account: Annotated[str | None, _slurm("NAME", "The account to charge.")] = None,
@@ -34,6 +39,7 @@ def submit(
 ) -> None:
     """Run a command as a Slurm job that requeues itself and resumes."""
     from diabgpu.cluster.sbatch import Request
+    from diabgpu.progress import Progress
     from diabgpu.workflows import submit as workflow
 
     request = Request(
@@ -48,17 +54,21 @@ def submit(
         requeues=requeues,
         sbatch=tuple(sbatch or ()),
     )
-    command = command or []
-    script = workflow.job_script(command, request)
-    _check_usage(context, command)
+    command, progress = command or [], Progress(quiet=False)
+    if command[:1] == ["diabgpu"]:
+        del command[0]
+    workflow.check_verb(command)
+    given = _parse(context, command)
+    script = workflow.job_script(command, request, given)
+    workflow.check_settings(command[0], given, progress)
     if dry_run:
         print(script, end="")
     else:
-        print(workflow.submit(script, request, wait))
+        print(workflow.submit(script, request, wait, progress))
 
 
-def _check_usage(context: typer.Context, command: list[str]) -> None:
+def _parse(context: typer.Context, command: list[str]) -> dict[str, Any]:
     """Parse the command now, so that a mistyped option does not wait hours in the queue."""
     root: Any = context.find_root()
     _, verb, arguments = root.command.resolve_command(root, command)
-    verb.make_context(command[0], arguments, parent=root)
+    return verb.make_context(command[0], arguments, parent=root).params

@@ -16,9 +16,10 @@ def synth(
         bool, typer.Option("--ids", help="Add a patient_id, and give some patients repeat visits.")
     ] = False,
     dates: Annotated[bool, typer.Option("--dates", help="Add a visit_date.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace FILE.")] = False,
 ) -> None:
     """Write a synthetic cohort whose true risks are known."""
     from diabgpu.workflows.synth import synth as run
 
-    run(rows, out, seed, ids=ids, dates=dates)
+    run(rows, out, seed, ids=ids, dates=dates, overwrite=overwrite)
     print(f"Wrote {rows:,} synthetic rows to {out}")

@@ -20,7 +20,9 @@ def train(
     context: typer.Context,
     data: Annotated[
         str | None,
-        typer.Argument(metavar="DATA", help="CSV, Parquet or Excel; or a folder or glob of parts."),
+        typer.Argument(
+            metavar="DATA", help="CSV, Parquet or Excel; or a folder, zip or quoted glob."
+        ),
     ] = None,
     demo: Annotated[bool, typer.Option("--demo", help="Use a synthetic cohort as DATA.")] = False,
     out: Out = None,
@@ -34,7 +36,9 @@ def train(
             "default, enrichment, selection, hybrid, correction, smote-xgboost, or a TOML file.",
         ),
     ] = "default",
-    only: Annotated[list[str] | None, _method("CANDIDATE", "Run only this candidate.")] = None,
+    only: Annotated[
+        list[str] | None, _method("CANDIDATE", "Run only this one; repeat for more.")
+    ] = None,
     threshold: Annotated[
         str | None,
         _method(
@@ -72,10 +76,10 @@ def train(
     """Compare a recipe's candidates by cross-validation, test them, and save the best."""
     from diabgpu.progress import Progress
     from diabgpu.report.terminal import print_summary
-    from diabgpu.store.run import fresh_destination
+    from diabgpu.workflows.rerun import default_out
     from diabgpu.workflows.train import train as run
 
-    options = context.params | {"out": out or fresh_destination(data or "demo")}
+    options: dict[str, Any] = context.params | {"out": out or default_out(data or "demo")}
     finished = run(**options, progress=Progress(quiet=False))
     print_summary(finished.metrics)
     print(f"Saved in {finished.path}")

@@ -1,5 +1,6 @@
 """Run rounds of tasks wherever the options say, and keep each result so that a run can resume."""
 
+import signal
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -73,13 +74,23 @@ def open_runner(
     Results are kept in `workspace` under `key`, a digest of the data and settings. One run holds
     a workspace at a time, and it is removed when the block ends without error.
     """
+    # Polars, on import, makes waits restart after Ctrl-C, which then goes unseen until a task ends.
+    signal.siginterrupt(signal.SIGINT, True)
     with ExitStack() as stack:
         if workspace:
             stack.enter_context(claim(workspace))
         stack.enter_context(single_threaded_libraries())
         pool = stack.enter_context(_open_pool(options, device, shared, workspace, progress))
         results = Results.open(workspace, f"{key} {pool.device.kind}") if workspace else None
-        yield Runner(pool, results, progress)
+        try:
+            yield Runner(pool, results, progress)
+        except KeyboardInterrupt:
+            if results and results.folder.exists():
+                progress.say(
+                    f"The same command goes on from the finished tasks. To abandon the run, delete "
+                    f"{workspace}, which holds patient data."
+                )
+            raise
 
 
 @contextmanager

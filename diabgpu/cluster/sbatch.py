@@ -2,12 +2,15 @@
 
 import shlex
 import shutil
-import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
+from subprocess import PIPE, Popen
 
 from diabgpu.errors import InputError, RunError
+from diabgpu.progress import Progress
 
 WARNING_SECONDS = 60
 """How long before the time limit the job asks to be requeued. Finished tasks are already saved."""
@@ -58,11 +61,17 @@ class Request:
     """Further sbatch options, each as `--name` or `--name=value`."""
 
 
-def batch_script(arguments: Sequence[str], request: Request, resumes: bool) -> str:
+def batch_script(
+    arguments: Sequence[str], request: Request, resumes: bool, out: Path | None = None
+) -> str:
     """Return the script that runs `diabgpu ARGUMENTS` with this Python.
 
-    Only a command that `resumes` gains by being requeued at its time limit.
+    Only a command that `resumes` gains by being requeued at its time limit. With `out`, the job
+    writes to OUT-NUMBER, which no other job takes and every attempt of this one finds.
     """
+    command = shlex.join([sys.executable, "-P", "-m", "diabgpu", arguments[0]])
+    if out:
+        command += f' --out {shlex.quote(str(out))}-"$SLURM_JOB_ID"'
     values = {
         "job-name": f"diabgpu-{arguments[0]}",
         "nodes": request.nodes,
@@ -83,21 +92,27 @@ def batch_script(arguments: Sequence[str], request: Request, resumes: bool) -> s
         directives="\n".join(map(_directive, options)),
         requeues=request.requeues,
         trap="trap 'warned=1; requeue \"Time is nearly up\"' USR1\n" if resumes else "",
-        command=shlex.join([sys.executable, "-P", "-m", "diabgpu", *arguments]),
+        command=f"{command} {shlex.join(arguments[1:])}",
     )
 
 
-def send(script: str, wait: bool) -> str:
+def send(script: str, log: str, wait: bool, progress: Progress) -> str:
     """Give `script` to sbatch, and return the job's number: at once, or when the job has ended."""
     if shutil.which("sbatch") is None:
         raise InputError(
             "sbatch was not found. Submit from a Slurm login node, or use --dry-run for the script."
         )
     command = ["sbatch", "--parsable", *(["--wait"] if wait else [])]
-    sent = subprocess.run(command, input=script, capture_output=True, text=True, check=False)
-    job = sent.stdout.strip().partition(";")[0]
+    with Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True) as sent:
+        assert sent.stdin and sent.stdout and sent.stderr
+        # sbatch refuses a bad option before it reads the script.
+        with suppress(BrokenPipeError), sent.stdin:
+            sent.stdin.write(script)
+        if job := sent.stdout.readline().strip().partition(";")[0]:
+            progress.say(f"Job {job} is queued. Its log will be {log.replace('%j', job)}")
+        complaint = sent.stderr.read().strip()
     if not job:
-        raise InputError(f"Slurm refused the job. {sent.stderr.strip()}")
+        raise InputError(f"Slurm refused the job. {complaint}")
     if sent.returncode:
         failure = InputError if sent.returncode == InputError.exit_code else RunError
         raise failure(f"Job {job} failed with exit status {sent.returncode}. Its log says why.")

@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -47,8 +48,12 @@ class ThreadPool:
         # OpenMP's limit belongs to a thread, so each new thread sets its own.
         openmp = ThreadpoolController().select(user_api="openmp")
         pool = ThreadPoolExecutor(n_threads, initializer=partial(openmp.limit, limits=1))
-        with explaining_memory(), pool, report:
-            dask.threaded.get(graph, list(graph), pool=pool)
+        try:
+            with explaining_memory(), report:
+                dask.threaded.get(graph, list(graph), pool=pool)
+        finally:
+            # A fit cannot be stopped, and may have minutes to go. Ctrl-C does not wait for it.
+            pool.shutdown(wait=not isinstance(sys.exception(), KeyboardInterrupt))
 
 
 def tasks_that_fit(shared: Shared, device: Device) -> int | None:

@@ -15,20 +15,24 @@ from diabgpu.progress import Progress
 from diabgpu.store.registry import open_model
 from diabgpu.validation.results import CandidateResult, Evaluation
 from diabgpu.workflows.finish import Run, check_outputs, finish, name_source
+from diabgpu.workflows.rerun import finished_earlier, name_request
 
 OPTIONS = ("out", "overwrite", "report", "card", "target", "positive", "group", "subgroup", "sheet")
 
 
 def evaluate(
-    model: str | Path, data: Any, *, progress: Progress | None = None, **keywords: Any
+    model: str | Path | Run, data: Any, *, progress: Progress | None = None, **keywords: Any
 ) -> Run:
     """Score every row of `data` with the saved calibration and threshold. Nothing is fitted."""
     started, progress = time.perf_counter(), progress or Progress()
     if unknown := [name for name in keywords if name not in OPTIONS]:
         raise InputError(f"evaluate has no option '{unknown[0]}'. It has: {', '.join(OPTIONS)}.")
     options = parse(TrainOptions, keywords, "Options")
+    saved = model.model if isinstance(model, Run) else open_model(Path(model).expanduser())[0]
+    request = name_request(data, options, saved.id)
+    if run := finished_earlier(request, options, progress):
+        return run
     check_outputs(options)
-    saved, _ = open_model(Path(model))
 
     with progress.stage("read"):
         cohort = load_cohort(data, options, schema=saved.schema)
@@ -59,4 +63,4 @@ def evaluate(
         concerns=(unscored,) if n_scored < len(rows) else (),
         source=name_source(data),
     )
-    return finish(evaluation, progress, started)
+    return finish(evaluation, progress, started, request)

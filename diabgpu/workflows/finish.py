@@ -39,6 +39,13 @@ class Run:
 
         return Scorer(self.model, self.model.id).predict(data, explain=explain)
 
+    def save(self, out: str | Path, overwrite: bool = False) -> None:
+        """Write the run folder that `--no-report` would have written."""
+        check_destination(out := Path(out).expanduser(), overwrite)
+        with atomic_folder(out, overwrite) as draft:
+            save_model(self.model, draft / "model")
+            _write_metrics(self.metrics, draft)
+
 
 def check_outputs(options: TrainOptions) -> None:
     """Refuse now what would otherwise fail only once the work is done."""
@@ -47,11 +54,13 @@ def check_outputs(options: TrainOptions) -> None:
         check_destination(options.out, options.overwrite)
 
 
-def finish(evaluation: Evaluation, progress: Progress, started: float) -> Run:
+def finish(
+    evaluation: Evaluation, progress: Progress, started: float, request: str | None = None
+) -> Run:
     """Summarise, and write the whole run folder or none of it."""
     options = evaluation.options
     with progress.stage("summary"):
-        metrics = summarise(evaluation)
+        metrics = summarise(evaluation) | ({"request": request} if request and options.out else {})
 
     def timed() -> dict[str, Any]:
         seconds = {**progress.seconds, "total": time.perf_counter() - started}

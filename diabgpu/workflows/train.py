@@ -24,6 +24,7 @@ from diabgpu.validation.curves import check_analyses, trace_curves
 from diabgpu.validation.protocol import check_recipe, compare, pick_winner, prepare_rows
 from diabgpu.validation.results import Evaluation
 from diabgpu.workflows.finish import Run, check_outputs, finish, name_source
+from diabgpu.workflows.rerun import finished_earlier, name_request
 
 DEMO_ROWS = 20_000
 
@@ -41,6 +42,9 @@ def train(
     if demo == (data is not None):
         raise InputError("Give either a table to train on or --demo.")
     recipe = choose_recipe(options)
+    request = name_request(data, options, recipe)
+    if run := finished_earlier(request, options, progress):
+        return run
     check_outputs(options)
 
     with progress.stage("read"):
@@ -50,7 +54,7 @@ def train(
         split = hold_out(cohort, recipe.validation.test_share, options.seed)
     source = "--demo" if demo else name_source(data)
     with fitted(cohort, split, recipe, options, progress, source) as evaluation:
-        return finish(evaluation, progress, started)
+        return finish(evaluation, progress, started, request)
 
 
 def choose_recipe(options: TrainOptions) -> Recipe:
@@ -73,7 +77,7 @@ def fitted(
     """Yield the evaluation. Its finished folds are kept, for a rerun, until the block succeeds."""
     for line in (*cohort.decisions, split.description):
         progress.say(line)
-    with progress.stage("split"):
+    with progress.stage("folds"):
         rows = prepare_rows(cohort, split, recipe.validation, options.seed)
     workspace = workspace_of(options.out) if options.out else None
     key = digest((__version__, rows)) if workspace or options.scheduler else ""

@@ -22,6 +22,12 @@ def test_a_log_gets_a_few_plain_timestamped_lines(capsys):
     assert re.search(r"fit: took \d+\.\d\d s", err)
 
 
+def test_a_count_with_no_total_does_not_log_a_lone_zero(capsys):
+    with Progress(quiet=False).bar("Rows scored", None) as advance:
+        advance(2000)
+    assert not capsys.readouterr().err
+
+
 def test_a_library_call_is_silent_but_timed(capsys):
     progress = Progress()
     report(progress)
@@ -34,6 +40,7 @@ def test_a_terminal_gets_a_bar_and_text_is_not_markup(capsys, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     report(Progress())
     err = capsys.readouterr().err
-    assert "1000/1000" in err
+    assert "0 of 1,000" in err
+    assert "fit" in err
     assert "HbA1c [/%]" in err
     assert "lines [bold]" in err

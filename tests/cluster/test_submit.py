@@ -63,7 +63,7 @@ def test_a_dry_run_prints_what_was_asked_for():
     script = submit("--dry-run", *asked.split(), *extra, "--", "train", "ehr.csv").stdout
     expected = {*asked.split(), "--gres=gpu:a100:4", "--cpus-per-task=8", "--qos=high", "--requeue"}
     assert expected <= set(re.findall("#SBATCH (.*)", script))
-    assert "-m diabgpu train ehr.csv &" in script
+    assert '-m diabgpu train --out runs/ehr-"$SLURM_JOB_ID" ehr.csv &' in script
     assert not list(Path().iterdir())
 
 
@@ -99,10 +99,34 @@ def test_a_job_that_makes_no_sense_is_refused(command, request_, message):
         job_script(command, Request(**request_))
 
 
-def test_a_mistyped_option_is_caught_before_the_queue():
-    refused = submit("--dry-run", "--", "train", "ehr.csv", "--recipy", "default")
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("train ehr.csv --recipy default", "recipy"),
+        ("train ehr.csv --only forest", "no candidate 'forest'"),
+        ("evaluate model ehr.csv --out .", "not part of a run"),
+        ("retrain nightly.toml", "did you mean 'threshold'"),
+    ],
+)
+def test_a_mistake_is_caught_before_the_queue(command, cause):
+    Path("nightly.toml").write_text("data = 'ehr.csv'\nregistry = 'models'\ntreshold = 0.2")
+    refused = submit("--dry-run", "--", *command.split())
     assert (refused.returncode, refused.stdout) == (2, "")
-    assert "recipy" in refused.stderr
+    assert cause in refused.stderr
+
+
+def test_a_pasted_command_keeps_its_own_options_and_a_missing_table_gets_a_note():
+    pasted = "train ehr.csv --time visit --out run"
+    sent = submit("--dry-run", "--time=30", "diabgpu", *pasted.split())
+    assert "#SBATCH --time=30" in sent.stdout
+    assert f"-m diabgpu {pasted} &" in sent.stdout
+    assert "ehr.csv does not exist" in sent.stderr
+
+
+@pytest.mark.parametrize(("verb", "asks"), [("train", True), ("predict", False)])
+def test_only_training_asks_for_a_gpu_unbidden(monkeypatch, verb, asks):
+    monkeypatch.setattr("diabgpu.workflows.submit.find_spec", lambda name: True)
+    assert ("--gres=gpu:1" in job_script([verb], Request())) == asks
 
 
 def test_with_no_slurm_it_says_so():
@@ -175,6 +199,7 @@ with toy_runner(Path("scratch")) as runner:
 def test_a_failed_job_fails_the_waiting_command():
     failed = submit("--wait", "--gpus=0", "--log=log", "--", "train", "missing.csv")
     assert failed.returncode == 2
+    assert re.search(r"Job \d+ is queued. Its log will be log", failed.stderr)
     assert "missing.csv" in Path("log").read_text()
 
 

@@ -1,6 +1,7 @@
 """The command line as a user meets it, mistakes included."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -55,6 +56,10 @@ def test_a_run_folder_has_the_promised_shape(trained):
         (["cohort.csv", "--only", "forest"], "baseline, enriched, xgboost"),
         (["cohort.csv", "--recipe", "typo.toml"], "penality"),
         (["cohort.csv", "--threshold", "20"], "between 0 and 1"),
+        (["cohort.csv", "--device", "cuda"], "'cpu' or 'gpu', not 'cuda'"),
+        (["cohort.csv", "--card", "absent.toml"], "Error: absent.toml: No such file"),
+        (["cohort.csv", "--tls", "keys"], "--scheduler"),
+        (["cohort.csv", "healthy.csv"], "'healthy.csv' is one argument too many"),
     ],
 )
 def test_bad_input_gets_one_message_and_leaves_nothing(trained, tmp_path, arguments, cause):
@@ -62,6 +67,21 @@ def test_bad_input_gets_one_message_and_leaves_nothing(trained, tmp_path, argume
     assert result.returncode == 2
     assert cause in result.stderr and "Traceback" not in result.stderr
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("verb", ["", "train", "submit", "registry promote"])
+def test_help_shows_no_python_types(tmp_path, verb):
+    shown = command(tmp_path, *verb.split(), "-h").stdout
+    assert "Usage" in shown and not re.search(r"<\w+", shown)
+
+
+def test_synth_replaces_a_file_only_on_request(tmp_path):
+    (table := tmp_path / "cohort.csv").write_text("mine")
+    line = ("synth", "--rows", 5, "--out", table)
+    assert command(tmp_path, *line).returncode == 2
+    assert table.read_text() == "mine"
+    assert command(tmp_path, *line, "--overwrite").returncode == 0
+    assert pl.read_csv(table).height == 5
 
 
 def test_only_a_run_is_overwritten_and_only_on_request(trained, tmp_path):
