@@ -10,6 +10,10 @@ def _option(flag: str, metavar: str, text: str) -> Any:
     return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Reading the table")
 
 
+def _repeated(flag: str, text: str) -> Any:
+    return _option(flag, "COL", f"{text} Repeat for more.")
+
+
 Target = Annotated[
     str | None, _option("--target", "COL", "The outcome column, if its name does not say so.")
 ]
@@ -19,12 +23,12 @@ Positive = Annotated[
 ]
 Id = Annotated[
     list[str] | None,
-    _option("--id", "COL", "An identifier: never a feature, and copied to the scores."),
+    _repeated("--id", "An identifier: never a feature, and copied to the scores."),
 ]
-Drop = Annotated[list[str] | None, _option("--drop", "COL", "Leave this column out.")]
+Drop = Annotated[list[str] | None, _repeated("--drop", "Leave this column out.")]
 Keep = Annotated[
     list[str] | None,
-    _option("--keep", "COL", "Use this column, though it looks like an id or a leak."),
+    _repeated("--keep", "Use this column, though it looks like an id or a leak."),
 ]
 SchemaFile = Annotated[
     Path | None, _option("--schema", "FILE", "A schema from `inspect --write-schema`.")
@@ -38,7 +42,7 @@ Split = Annotated[
     str | None, _option("--split", "COL", "A column that marks each row as train or test.")
 ]
 Subgroup = Annotated[
-    list[str] | None, _option("--subgroup", "COL", "Also report performance by this column.")
+    list[str] | None, _repeated("--subgroup", "Also report performance by this column.")
 ]
 Sheet = Annotated[
     str | None, _option("--sheet", "NAME", "The Excel sheet, or the file in a zip archive.")

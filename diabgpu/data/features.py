@@ -17,6 +17,7 @@ from diabgpu.data.table import Column
 from diabgpu.errors import InputError
 
 MAX_CATEGORIES = 200_000
+POOLED_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -86,14 +87,18 @@ def read_feature(field: Field, extract: Extract, is_trained: bool) -> Feature:
 
 def table_decisions(features: Sequence[Feature], is_trained: bool) -> list[str]:
     """Return what was done to each feature, then what is missing and what is pooled."""
-    gaps, pooled = [], []
+    gaps, rare = [], {}
     for feature in features:
         column, counts = feature.column, feature.counts
         if counts[-1]:
             gaps.append(f"'{column.name}' {counts[-1]:,}")
         if column.is_category and not is_trained:
             n_rare = len(column.levels) - len(common_levels(column.levels, counts))
-            pooled += [f"'{column.name}' {n_rare:,} of {len(column.levels):,}"] * bool(n_rare)
+            if n_rare:
+                rare[f"'{column.name}' {n_rare:,} of {len(column.levels):,}"] = n_rare
+    pooled = sorted(rare, key=lambda text: -rare[text])
+    if len(pooled) > POOLED_SHOWN:
+        pooled[POOLED_SHOWN:] = [f"and in {counted(len(pooled) - POOLED_SHOWN, 'more column')}"]
     lists = {"Missing values, in all": gaps, "Rare categories, to be pooled": pooled}
     return [line for feature in features for line in feature.decisions] + [
         f"{heading}: {', '.join(items)}" for heading, items in lists.items() if items

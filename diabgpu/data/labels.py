@@ -41,8 +41,8 @@ def find_target(samples: Mapping[str, Sample]) -> tuple[str, str]:
             return filled[-1], "it is the last column and has two values"
     raise InputError(
         "No target column was found: none has a name such as 'diabetes' or 'outcome' and a few "
-        f"labels, and the last does not have two values. Name it with --target. The columns are "
-        f"{listed(samples, 30)}."
+        f"labels, and the last does not have two values. Name it with --target. The columns, last "
+        f"first, are {listed(reversed(list(samples)), 30)}."
     )
 
 

@@ -75,7 +75,7 @@ def _profile_column(column: Column) -> ColumnProfile:
         return ColumnProfile(column.name, missing, shares(levels, ()), levels, known=known)
     present = counts[:-1] > 0
     values, weights = column.levels[present], counts[:-1][present]
-    if not len(values):
+    if weights.sum() < MIN_LEVEL_ROWS:  # Their mean and bounds would be the patients' own values.
         return ColumnProfile(column.name, missing, (0.0,))
     mean, spread = moments(values, weights)
     edges: tuple[float, ...] = ()

@@ -1,6 +1,5 @@
 """The schema as a TOML file that a user edits and passes back."""
 
-import tomllib
 from dataclasses import field
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -11,6 +10,7 @@ from pydantic.dataclasses import dataclass
 from diabgpu.data.schema import Kind, Role, Schema
 from diabgpu.errors import InputError
 from diabgpu.options import STRICT, parse
+from diabgpu.recipe import read_toml
 
 Spellings = Annotated[tuple[str, ...], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 
@@ -71,13 +71,9 @@ def read_schema_file(path: Path | None) -> SchemaFile:
     """Read and check the file at `path`; None gives one that says nothing."""
     if path is None:
         return SchemaFile()
-    try:
-        settings = tomllib.loads(path.read_text("utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"The schema {path} cannot be read: {error}. `inspect --write-schema` writes one."
-        ) from None
-    return parse(SchemaFile, settings, str(path))
+    if not path.is_file():
+        raise InputError(f"The schema {path} does not exist. `inspect --write-schema` writes one.")
+    return parse(SchemaFile, read_toml(path), str(path))
 
 
 def schema_text(schema: Schema) -> str:

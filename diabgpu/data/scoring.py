@@ -48,7 +48,7 @@ class Intake:
         self.fields = [schema[name] for name in schema.features]
         bound = bind(schema.fields, self.reader.names)
         self.features = [bound[name] for name in schema.features]
-        known = {bound.get(name) for name in schema.ids}
+        known = {bound.get(name) for name in schema.named("id", "group", "time")}
         known |= {names.require(name, self.reader.names, "--id") for name in ids}
         self.ids = [
             name

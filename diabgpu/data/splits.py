@@ -8,8 +8,6 @@ from diabgpu.data.cohort import Cohort
 from diabgpu.data.units import find_units
 from diabgpu.errors import InputError
 
-__all__ = ["HoldOut", "assign_folds", "find_units", "hold_out"]
-
 
 @dataclass(frozen=True)
 class HoldOut:

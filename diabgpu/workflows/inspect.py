@@ -70,11 +70,10 @@ def inspect(data: Any, write_schema: str | Path | None = None, **keywords: Any) 
     for field in schema.fields:
         summary = ColumnSummary(field)
         if field.name in extract.columns:
-            sample = Sample.of(extract.columns[field.name], extract.kept)
-            is_whole = sample.counts.sum() == extract.account.rows_used
-            distinct = (
-                sample.n_distinct if is_whole else extract.columns[field.name].spellings.n_unique()
-            )
+            cells = extract.columns[field.name].take(extract.kept)
+            sample = Sample.of(cells, None)
+            is_whole = sample.counts.sum() == len(cells)
+            distinct = sample.n_distinct if is_whole else cells.typed().drop_nulls().n_unique()
             summary = ColumnSummary(field, 1 - sample.n_rows / sample.counts.sum(), distinct)
         if field.role == "feature":
             try:

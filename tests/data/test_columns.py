@@ -8,7 +8,7 @@ import pytest
 
 from diabgpu.data import delimited
 from diabgpu.data.checks import auc_alone
-from diabgpu.data.profile import common_levels
+from diabgpu.data.profile import common_levels, profile_table
 from diabgpu.data.table import Column
 from diabgpu.errors import InputError
 from diabgpu.workflows.inspect import inspect
@@ -271,6 +271,17 @@ def test_auc_alone_agrees_with_scikit_learn_and_ignores_rare_codes():
     )
     codes = Column("dx", np.arange(2000).astype(str), np.arange(4000) // 2)
     assert auc_alone(codes, codes.counts(), np.flatnonzero(labels)) < 0.6
+
+
+def test_a_lab_that_few_patients_had_leaves_no_value_in_the_profile(sample, load):
+    frame = beside(sample, "lab", [41.37, 52.1, *[None] * (N - 2)])
+    lab = profile_table(load(frame).table)["lab"]
+    assert (lab.mean, lab.spread, lab.bounds, lab.edges) == (0, 0, None, ())
+
+
+def test_inspect_counts_the_ids_of_a_large_table():
+    frame = pl.select(mrn=pl.format("P{}", pl.int_range(60_000) // 2), y=pl.int_range(60_000) % 2)
+    assert inspect(frame).columns[0].distinct == 30_000
 
 
 def test_many_codes_become_few_columns():

@@ -110,17 +110,19 @@ def test_a_sicker_batch_is_scored(scorer, patients):
 
 def test_later_days_new_clinics_and_a_low_lab_are_scored(tmp_path):
     rng, n = np.random.default_rng(0), 600
-    frame = synth_frame(n, 0).with_columns(
+    frame = synth_frame(n, 0, dates=True).with_columns(
         study_day=rng.integers(0, 100, n),
         clinic=rng.choice(["north", "south"], n),
         ferritin=rng.uniform(20, 400, n).round(),
     )
     options = {"recipe": "enrichment", "only": "baseline", "report": False}
-    run = diabgpu.train(frame, out=tmp_path / "run", **options)
+    run = diabgpu.train(frame, out=tmp_path / "run", time="visit_date", **options)
     later = frame[:40].with_columns(
         pl.col("study_day") + 150, pl.col("clinic") + " annex", frame[:40, -1].scatter(0, 1)
     )
-    assert run.predict(later)["risk"].null_count() == 0
+    scores = run.predict(later)
+    assert scores["risk"].null_count() == 0
+    assert scores["visit_date"].equals(later["visit_date"])
 
 
 def test_columns_that_selection_left_out_are_not_needed(tmp_path):

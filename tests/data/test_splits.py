@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from diabgpu.data.profile import profile_table
-from diabgpu.data.splits import assign_folds, find_units, hold_out
+from diabgpu.data.splits import assign_folds, hold_out
 from diabgpu.data.synth import synth_frame, true_risk
 from diabgpu.data.table import Column, Table
-from diabgpu.data.units import first_equal, join_units
+from diabgpu.data.units import find_units, first_equal, join_units
 from diabgpu.errors import InputError
 
 VISITS = synth_frame(3000, seed=1, ids=True, dates=True)
