@@ -14,11 +14,19 @@ from diabgpu.options import STRICT, parse
 BUILT_IN = Path(__file__).parent / "recipes"
 
 Share = Annotated[float, Field(gt=0, lt=1)]
+Fraction = Annotated[float, Field(gt=0, le=1)]
 FoldCount = Annotated[int, Field(ge=2, le=100)]
 ClusterCount = Annotated[int, Field(ge=2, le=100)]
 RowLimit = Annotated[int, Field(ge=100)]
 Setting = dict[str, Any]
 """A value for each of a classifier's parameters."""
+_ALTERNATIVES = ({"threshold", "raw_threshold"}, {"keep", "share"})
+"""Keys of one stage that stand in place of each other."""
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class NoSettings:
+    """Of a selector or a classifier that has no parameter."""
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
@@ -53,7 +61,7 @@ class Select:
     """The selector runs on the training rows of each fold; with 1, once on all rows."""
     keep: PositiveInt | None = None
     """Keep this many columns, rather than those that most runs chose."""
-    share: Annotated[float, Field(gt=0, le=1)] | None = None
+    share: Fraction | None = None
     """Or keep this share of them."""
     max_rows: RowLimit = 10_000
 
@@ -85,7 +93,7 @@ class Resample:
     """More training rows of the rarer class."""
 
     method: Literal["oversample", "smote"]
-    ratio: Annotated[float, Field(gt=0, le=1)] = 1.0
+    ratio: Fraction = 1.0
     """The rarer class's rows afterwards, as a share of the other's."""
     neighbours: PositiveInt = 5
     max_rows: RowLimit = 10_000
@@ -190,15 +198,19 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid TOML: {error}") from None
 
 
-def _inherit(defaults: Any, own: Any, depth: int = 2) -> Any:
-    """Lay a candidate over the defaults, stage by stage and then key by key.
-
-    TOML has no null, so `false` stands for a stage that is skipped.
-    """
-    if not (depth and isinstance(defaults, dict) and isinstance(own, dict)):
+def _inherit(defaults: dict[str, Any], own: Any) -> Any:
+    """Lay a candidate over the defaults. TOML has no null, so `false` skips a stage."""
+    if not isinstance(own, dict):
         return own
-    merged = defaults | {key: _inherit(defaults.get(key), own[key], depth - 1) for key in own}
-    return {k: None if v is False and depth == 2 else v for k, v in merged.items()}
+    stages = defaults | {name: _inherit_keys(defaults.get(name), own[name]) for name in own}
+    return {name: None if stage is False else stage for name, stage in stages.items()}
+
+
+def _inherit_keys(defaults: Any, own: Any) -> Any:
+    if not (isinstance(defaults, dict) and isinstance(own, dict)):
+        return own
+    displaced = {key for keys in _ALTERNATIVES if keys & own.keys() for key in keys}
+    return {key: value for key, value in defaults.items() if key not in displaced} | own
 
 
 def _each_model(name: str, candidate: Any) -> list[tuple[str, Any]]:

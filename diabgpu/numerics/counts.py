@@ -5,6 +5,8 @@ from numpy.typing import ArrayLike
 
 from diabgpu.device import Array, namespace, to_host
 
+COMMON_ROWS = 5
+"""What this many rows share points to no patient, and may be stored."""
 BOUND_STEP = 0.25
 """Stored bounds are multiples of this many standard deviations from the mean."""
 

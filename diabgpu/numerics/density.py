@@ -7,13 +7,10 @@ import numpy as np
 
 from diabgpu.device import Array, namespace, to_host
 from diabgpu.numerics.boxcox import BoxCox, fit_boxcox
-from diabgpu.numerics.counts import merge_cells
+from diabgpu.numerics.counts import COMMON_ROWS, merge_cells
 from diabgpu.numerics.kde import NODES_PER_UNIT, Kde, fit_kde
 from diabgpu.numerics.mixture import Mixture, fit_mixture
 from diabgpu.records import record
-
-COMMON_ROWS = 5
-"""A value that this many rows share points to no patient, and may be stored."""
 
 
 @record

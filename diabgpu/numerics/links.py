@@ -11,9 +11,9 @@ def expit(log_odds: Array) -> Array:
     return 1 / (1 + xp.exp(-xp.maximum(xp.asarray(log_odds, np.float64), -700.0)))
 
 
-def logit(probability: Array, least: float = 0.0) -> Array:
+def logit(probability: Array | float, least: float = 0.0) -> Array:
     """Return the log-odds of a probability that is first shrunk to lie `least` from 0 and 1."""
-    xp = namespace(probability)
+    xp = np if isinstance(probability, float) else namespace(probability)
     shrunk = least + (1 - 2 * least) * xp.asarray(probability, np.float64)
     return xp.log(shrunk / (1 - shrunk))
 

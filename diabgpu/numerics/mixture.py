@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from diabgpu.device import Array
-from diabgpu.numerics.counts import merge_cells
+from diabgpu.numerics.counts import COMMON_ROWS, merge_cells
 from diabgpu.records import record
 
 CELLS_PER_UNIT = 16
@@ -59,7 +59,8 @@ def fit_mixture(
     resolution. Values are merged into cells of 1/16 of a standard deviation that keep their first
     two moments, so a step costs O(cells x components) whatever the number of rows. EM stops once
     every fit has had steps that gained under `tolerance` in mean log-likelihood, which is where
-    scikit-learn would stop it. Sizes are capped at the number of cells.
+    scikit-learn would stop it. Sizes are capped at the number of cells. A component of only a few
+    rows is left out of the result, since its mean would be a patient's value.
     """
     cells = ((points - points[0]) * CELLS_PER_UNIT).astype(np.int64)
     counts, first, second = merge_cells(cells, counts, points, points**2 + blur)
@@ -92,9 +93,12 @@ def fit_mixture(
 
     bic = (3 * fit_sizes - 1) * math.log(n_rows) - 2 * n_rows * log_likelihood
     chosen = np.stack([weights, means, variances])[:, owner == _first_minimum(bic)]
+    chosen = chosen[:, chosen[0] >= min((COMMON_ROWS - 0.5) / n_rows, chosen[0].max())]
     weights, means, variances = chosen[:, np.argsort(chosen[1])]
     bic = bic.reshape(len(tried), n_starts)
-    return Mixture(weights, means, variances, tried, bic.min(axis=1), bic.mean(axis=1))
+    return Mixture(
+        weights / weights.sum(), means, variances, tried, bic.min(axis=1), bic.mean(axis=1)
+    )
 
 
 def _first_minimum(values: np.ndarray) -> int:

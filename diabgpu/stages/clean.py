@@ -8,7 +8,7 @@ import numpy as np
 from diabgpu.data.profile import common_levels
 from diabgpu.data.table import Column, Table, look_up
 from diabgpu.device import Array, namespace
-from diabgpu.numerics.counts import moments, quantiles, rounded_bounds
+from diabgpu.numerics.counts import COMMON_ROWS, moments, quantiles, rounded_bounds
 from diabgpu.recipe import Clean
 from diabgpu.records import record
 from diabgpu.stages.features import Feature
@@ -103,7 +103,8 @@ def _number_rule(column: Column, spec: Clean) -> NumberRule:
     all_counts = column.counts()
     present = np.flatnonzero(all_counts[:-1])
     values, counts = column.levels[present], all_counts[present]
-    if not len(values):
+    if counts.sum() < COMMON_ROWS:
+        # The median and the mean of so few values would give them away.
         return NumberRule()
     is_continuous = len(values) > 2
     if spec.impute == "median":

@@ -1,6 +1,5 @@
 """The calibrate and decide stages: from raw scores to risks and flags."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +8,7 @@ from diabgpu.metrics.calibration import Sigmoid, fit_sigmoid
 from diabgpu.metrics.performance import Metrics, performance
 from diabgpu.metrics.tally import Tally
 from diabgpu.metrics.threshold import Threshold, choose_threshold, parse_goal
+from diabgpu.numerics.links import logit
 from diabgpu.recipe import Decide
 from diabgpu.records import record
 
@@ -62,8 +62,8 @@ def fit_decision(out_of_fold: Tally, spec: Decide) -> Decision:
     if spec.raw_threshold is None:
         threshold = choose_threshold(out_of_fold, sigmoid, parse_goal(spec.threshold))
     else:
-        threshold = Threshold(float(sigmoid(_log_odds(spec.raw_threshold))))
-    low, high = sorted(map(_log_odds, spec.band_limits))
+        threshold = Threshold(float(sigmoid(logit(spec.raw_threshold))))
+    low, high = logit(np.sort(spec.band_limits)).tolist()
     band = None
     if spec.band == "learned":
         flags = Decision(sigmoid, threshold)(out_of_fold.scores).flag
@@ -84,7 +84,3 @@ def _learn_band(tally: Tally, flags: np.ndarray, limits: Band) -> Band | None:
     scores = tally.scores[inside]
     edges = np.concatenate([[limits.low], (scores[1:] + scores[:-1]) / 2, [limits.high]])
     return Band(float(edges[np.argmin(running[:stop])]), float(edges[stop]), flips=True)
-
-
-def _log_odds(probability: float) -> float:
-    return math.log(probability / (1 - probability))

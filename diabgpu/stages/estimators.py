@@ -11,13 +11,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from diabgpu.data.table import Column, Table
-from diabgpu.metrics.calibration import expit
 from diabgpu.numerics.design import batches
+from diabgpu.numerics.links import expit
 from diabgpu.options import parse
 from diabgpu.recipe import Clean, Enrich
 from diabgpu.stages.classify.linear import LinearSetting, fit_linear
 from diabgpu.stages.clean import NumberRule, fit_rules
 from diabgpu.stages.enrich import fit_densities
+from diabgpu.stages.features import distinct_names
 from diabgpu.stages.prepare import Preparation
 
 _ARRAY: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan", "order": "F"}
@@ -85,12 +86,13 @@ class DensityEnricher(TransformerMixin, _Enriching):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)
-        names: list[str] = []
-        for key, name in zip(
-            self._preparation.rules, self._input_names(input_features), strict=True
-        ):
-            names += self.densities_[key].names(name) if key in self.densities_ else [name]
-        return np.array(names, object)
+        given = zip(self._preparation.rules, self._input_names(input_features), strict=True)
+        names, sources = list[str](), list[str]()
+        for key, name in given:
+            derived = self.densities_[key].names(name) if key in self.densities_ else (name,)
+            names += derived
+            sources += [name] * len(derived)
+        return np.array(distinct_names(names, sources), object)
 
 
 class EnrichedLogisticRegression(ClassifierMixin, _Enriching):

@@ -1,5 +1,7 @@
 """What a classifier is given: for each clinical column, a small table of derived columns."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -29,7 +31,7 @@ class Features:
 
     @property
     def names(self) -> tuple[str, ...]:
-        return tuple(name for block in self.blocks for name in block.names)
+        return distinct_names([name for block in self.blocks for name in block.names], self.sources)
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -54,3 +56,12 @@ class Features:
             for index, (block, table) in enumerate(zip(self.blocks, tables, strict=True)):
                 matrix[rows, edges[index] : edges[index + 1]] = look_up(table, block.codes[rows])
         return matrix
+
+
+def distinct_names(names: Sequence[str], sources: Sequence[str]) -> tuple[str, ...]:
+    """Tell a derived column, such as `bmi_missing`, from a clinical column of the same name."""
+    uses = Counter(names)
+    return tuple(
+        name if uses[name] == 1 or name == source else f"{name} (from {source})"
+        for name, source in zip(names, sources, strict=True)
+    )

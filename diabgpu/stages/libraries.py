@@ -6,6 +6,9 @@ import time
 from importlib import import_module
 from typing import Any
 
+LIGHTGBM = {"num_threads": 1, "verbose": -1, "force_col_wise": True, "feature_pre_filter": False}
+"""LightGBM's thread count is one for the whole process, so concurrent tasks must agree on it."""
+
 _IMPORTING = threading.RLock()
 _waited = threading.local()
 _import_without: dict[str, str] = {}

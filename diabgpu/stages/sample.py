@@ -56,9 +56,19 @@ class Sample:
         folds = assign_folds(to_host(self.labels), units, n_folds, seed)
         return namespace(self.labels).asarray(folds)
 
+    def affordable(self, n_folds: int) -> int:
+        """Return `n_folds`, or as many fewer, down to 2, as lets every fold have both classes.
+
+        This is for folds within a fold. The recipe's own are refused if there are too few cases.
+        """
+        labels = to_host(self.labels)
+        units = np.arange(len(self)) if self.units is None else to_host(self.units)
+        sizes = (np.count_nonzero(np.bincount(units[labels == label])) for label in (0, 1))
+        return max(min(n_folds, *map(int, sizes)), 2)
+
     def held_out(self, n_folds: int, seed: int) -> Iterator[Array]:
         """Yield the mask of each fold of a stratified CV within the sample."""
-        folds = self.assign_folds(n_folds, seed)
+        folds = self.assign_folds(n_folds := self.affordable(n_folds), seed)
         return (folds == fold for fold in range(n_folds))
 
 

@@ -7,7 +7,7 @@ from diabgpu.data.cohort import Cohort
 from diabgpu.data.splits import HoldOut
 from diabgpu.errors import InputError
 from diabgpu.metrics.threshold import parse_goal
-from diabgpu.recipe import Recipe, Validation
+from diabgpu.recipe import Decide, Recipe, Validation
 from diabgpu.stages.classify.base import list_settings
 from diabgpu.stages.pipeline import why_unsaved
 from diabgpu.stages.sample import Sample, derive_seed
@@ -23,6 +23,8 @@ def check_recipe(recipe: Recipe) -> None:
     for name, candidate in recipe.candidates.items():
         parse_goal(candidate.decide.threshold)
         try:
+            if candidate.decide.raw_threshold and candidate.decide.threshold != Decide().threshold:
+                raise InputError("decide: give either 'threshold' or 'raw_threshold', not both.")
             if candidate.select:
                 check_settings(candidate.select)
             list_settings(candidate.classify, 0)

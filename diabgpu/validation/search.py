@@ -45,6 +45,12 @@ class _Search:
     """By fold, then by setting."""
     outcomes: list[Outcome] = field(default_factory=list)
 
+    @property
+    def n_kept(self) -> int:
+        """How many settings a screening would keep, or 0 if it could drop none."""
+        keep = self.candidate.classify.keep
+        return keep if keep and keep < len(self.settings) else 0
+
     def add(self, outcomes: Sequence[Outcome]) -> None:
         self.outcomes += outcomes
         self.tallies += [outcome.tallies for outcome in outcomes]
@@ -129,7 +135,7 @@ def cross_validate(
         return {name: found[name] for name in searches}
 
     # Screening would show an outer fold to the choice of setting, so nested CV does without.
-    keeps = {n: not plan.inner_folds and s.candidate.classify.keep for n, s in searches.items()}
+    keeps = {n: 0 if plan.inner_folds else s.n_kept for n, s in searches.items()}
     n_first = {n: _n_screening(rows, plan.folds) if keeps[n] else len(folds) for n in searches}
     sampled = {
         name: replace(c, classify=replace(c.classify, max_rows=limit))
@@ -140,7 +146,7 @@ def cross_validate(
     for name, outcomes in run("Cross-validation", first, sampled).items():
         searches[name].add(outcomes)
         if name in sampled or n_first[name] < len(folds):
-            searches[name].narrow(keeps[name] or 1, name in sampled)
+            searches[name].narrow(keeps[name], name in sampled)
     rest = {name: folds[len(search.tallies) :] for name, search in searches.items()}
     for name, outcomes in run("Cross-validation of the best settings", rest, {}).items():
         searches[name].add(outcomes)

@@ -57,7 +57,9 @@ class Fold:
             held = sample.assign_folds(self.inner[1], self.seed(rows)) == self.inner[0]
         training = sample.take(~held)
         if self.share < 1:
-            training = training.take(training.assign_folds(10, self.seed(rows)) < self.share * 10)
+            n_parts = training.affordable(10)
+            parts = training.assign_folds(n_parts, self.seed(rows))
+            training = training.take(parts < self.share * n_parts)
         return training, sample.take(held)
 
 

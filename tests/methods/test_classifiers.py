@@ -15,7 +15,8 @@ from diabgpu.stages.classify.forests import from_treelite
 from diabgpu.stages.classify.trees import SMALLEST_VOTE
 
 SAVED = [name for name, learner in LEARNERS.items() if not learner.unsaved]
-FORESTS = {"n_estimators": 10, "max_leaf_nodes": 256, "random_state": 0}
+LEAVES = {"min_samples_leaf": 5, "random_state": 0}
+FORESTS = {"n_estimators": 10, "max_leaf_nodes": 256, **LEAVES}
 
 
 @pytest.fixture(scope="module")
@@ -63,9 +64,9 @@ def test_a_stored_classifier_scores_the_same_and_explains_its_scores(name, train
     [
         ("random_forest", ensemble.RandomForestClassifier(**FORESTS)),
         ("extra_trees", ensemble.ExtraTreesClassifier(**FORESTS)),
-        ("decision_tree", tree.DecisionTreeClassifier(max_leaf_nodes=256, random_state=0)),
+        ("decision_tree", tree.DecisionTreeClassifier(max_leaf_nodes=256, **LEAVES)),
         ("adaboost", ensemble.AdaBoostClassifier(n_estimators=10, random_state=0)),
-        ("gradient_boosting", ensemble.GradientBoostingClassifier(n_estimators=10, random_state=0)),
+        ("gradient_boosting", ensemble.GradientBoostingClassifier(n_estimators=10, **LEAVES)),
         ("ridge", linear_model.RidgeClassifier()),
         ("linear_svm", svm.LinearSVC()),
         ("svm", svm.SVC()),

@@ -64,12 +64,6 @@ def side_by_side(members: Sequence[Scorer]) -> Scorer:
     return members[0] if len(members) == 1 else _SideBySide(members)
 
 
-def log_odds(probability: Array, least: float = 0.0) -> Array:
-    """Return the log-odds of a probability that is first shrunk to lie `least` from 0 and 1."""
-    shrunk = least + (1 - 2 * least) * probability.astype(np.float64)
-    return namespace(shrunk).log(shrunk / (1 - shrunk))
-
-
 def through_link(
     values: np.ndarray, centre: np.ndarray, link: Callable[[Array], Array]
 ) -> tuple[np.ndarray, float]:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from diabgpu.device import Array, namespace
+from diabgpu.numerics.links import expit, logit
 from diabgpu.records import record
-from diabgpu.stages.classify.base import Contributions, Fit, learner, log_odds, through_link
+from diabgpu.stages.classify.base import Contributions, Fit, learner, through_link
 from diabgpu.stages.classify.linear import Linear, LinearSetting, convergence_notes, fit_linear
 from diabgpu.stages.features import Feature, Features
 from diabgpu.stages.prepare import Training
@@ -48,7 +49,7 @@ class Blockwise:
         return Contributions(values, base, sources, sources, inputs)
 
     def _link(self, total: Array) -> Array:
-        return log_odds(total, _SMALLEST_VOTE) if self.votes else total
+        return logit(total, _SMALLEST_VOTE) if self.votes else total
 
 
 @learner("voting", LinearSetting)
@@ -103,5 +104,4 @@ def _joined(
 
 
 def _probabilities(member: Linear, block: Features) -> Array:
-    scores = member.scores(block)
-    return (1 + namespace(scores).tanh(scores.astype(np.float64) / 2)) / 2
+    return expit(member.scores(block))

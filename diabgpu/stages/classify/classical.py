@@ -9,14 +9,15 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from pydantic.dataclasses import dataclass
 
 from diabgpu.device import Array, namespace, to_host
+from diabgpu.numerics.links import logit
 from diabgpu.options import STRICT
-from diabgpu.stages.classify.base import Fit, learner, log_odds
+from diabgpu.recipe import NoSettings
+from diabgpu.stages.classify.base import Fit, learner
 from diabgpu.stages.classify.borrowed import Wrapper, estimator
 from diabgpu.stages.classify.linear import Linear
 from diabgpu.stages.classify.trees import SMALLEST_VOTE
 from diabgpu.stages.features import Features
 from diabgpu.stages.prepare import Training
-from diabgpu.stages.select.ranking import NoSettings
 
 LINEAR_ROWS = 1_000_000
 QUADRATIC_ROWS = 10_000
@@ -94,8 +95,8 @@ def _log_ratio(fitted: Any, rows: Array) -> Array:
 
 
 _margin = _live(lambda fitted, rows: fitted.decision_function(rows))
-_vote = _live(lambda fitted, rows: log_odds(fitted.predict_proba(rows)[:, 1], SMALLEST_VOTE))
-_network = _live(lambda fitted, rows: log_odds(fitted.predict_proba(rows)[:, 1], 1e-7))
+_vote = _live(lambda fitted, rows: logit(fitted.predict_proba(rows)[:, 1], SMALLEST_VOTE))
+_network = _live(lambda fitted, rows: logit(fitted.predict_proba(rows)[:, 1], 1e-7))
 
 _LDA, _QDA = (f"discriminant_analysis.{k}DiscriminantAnalysis" for k in ("Linear", "Quadratic"))
 _MLP = "neural_network.MLPClassifier"
@@ -125,7 +126,7 @@ estimator("deep_mlp", _MLP, DeepNetworkSetting, _network, NETWORK_ROWS, NO_FORMA
 def fit_dummy(training: Training, settings: Sequence[NoSettings]) -> Fit:
     """Give every row the prevalence."""
     coefficients = np.zeros((len(settings), 1 + len(training.features.names)))
-    coefficients[:, 0] = log_odds(np.float64(float(training.labels.mean())))
+    coefficients[:, 0] = logit(float(training.labels.mean()))
     return Fit(
         Linear(coefficients, np.zeros(coefficients.shape[1] - 1), True), training.device.kind
     )

@@ -8,12 +8,13 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from pydantic.dataclasses import dataclass
 
 from diabgpu.device import Array, to_host
+from diabgpu.numerics.counts import COMMON_ROWS
+from diabgpu.numerics.links import logit
 from diabgpu.options import STRICT
-from diabgpu.recipe import Share
-from diabgpu.stages.classify.base import Fit, learner, log_odds, side_by_side
+from diabgpu.recipe import Fraction, Share
+from diabgpu.stages.classify.base import Fit, learner, side_by_side
 from diabgpu.stages.classify.borrowed import estimator
 from diabgpu.stages.classify.trees import Nodes, Trees
-from diabgpu.stages.classify.xgboost import Fraction
 from diabgpu.stages.libraries import library
 from diabgpu.stages.prepare import Training
 
@@ -27,7 +28,8 @@ class TreeSetting:
     max_depth: PositiveInt | None = None
     max_leaves: Annotated[int, Field(ge=2)] = 256
     """Unbounded trees grow with the table, and so would the model and the time to explain it."""
-    min_samples_leaf: PositiveInt = 1
+    min_samples_leaf: PositiveInt = COMMON_ROWS
+    """A leaf of one row would store where a patient lies, and their outcome."""
     class_weight: Literal["balanced", "none"] = "none"
 
 
@@ -48,6 +50,7 @@ class GradientBoostingSetting:
     trees: PositiveInt = 100
     learning_rate: Fraction = 0.1
     max_depth: PositiveInt = 3
+    min_samples_leaf: PositiveInt = COMMON_ROWS
     subsample: Fraction = 1.0
 
 
@@ -99,7 +102,7 @@ def _adaboost(fitted: Any, matrix: np.ndarray, _: np.ndarray) -> Trees:
 def _gradient_boosting(fitted: Any, matrix: np.ndarray, labels: np.ndarray) -> Trees:
     members = fitted.estimators_[:, 0]
     values = [fitted.learning_rate * member.tree_.value[:, 0, 0] for member in members]
-    values[0] += log_odds(labels.mean())
+    values[0] += logit(labels.mean())
     return Trees.of(list(map(_nodes, members, values)), matrix.shape[1])
 
 
@@ -117,7 +120,7 @@ estimator(
 
 
 @learner("rules", RuleSetting, max_rows=MAX_ROWS)
-def fit_rules(training: Training, settings: Sequence[RuleSetting]) -> Fit:
+def learn_rules(training: Training, settings: Sequence[RuleSetting]) -> Fit:
     matrix, labels = to_host(training.features.dense()), to_host(training.labels)
     return Fit(side_by_side([_rules(matrix, labels, s, training.seed) for s in settings]), "cpu")
 
@@ -131,7 +134,7 @@ def _rules(matrix: np.ndarray, labels: np.ndarray, setting: RuleSetting, seed: i
     rng, trees = np.random.default_rng(seed), []
     for _ in range(setting.trees):
         grown, unseen = np.split(rng.permutation(len(labels)), [len(labels) * 4 // 5])
-        member = build(max_depth=setting.max_depth, random_state=seed)
+        member = build(max_depth=setting.max_depth, min_samples_leaf=COMMON_ROWS, random_state=seed)
         leaves = member.fit(matrix[grown], labels[grown]).apply(matrix[unseen])
         cases, rows = (
             np.bincount(leaves, w, member.tree_.node_count) for w in (labels[unseen], None)

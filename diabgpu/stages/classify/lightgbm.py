@@ -9,12 +9,11 @@ from pydantic.dataclasses import dataclass
 
 from diabgpu.device import to_host
 from diabgpu.options import STRICT
+from diabgpu.recipe import Fraction
 from diabgpu.stages.classify.base import Fit, learner, side_by_side
 from diabgpu.stages.classify.trees import Trees
-from diabgpu.stages.classify.xgboost import Fraction
-from diabgpu.stages.libraries import library
+from diabgpu.stages.libraries import LIGHTGBM, library
 from diabgpu.stages.prepare import Training
-from diabgpu.stages.select.evidence import LIGHTGBM
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)

@@ -9,8 +9,9 @@ from typing import Any, Self
 import numpy as np
 
 from diabgpu.device import Array, namespace, to_host
+from diabgpu.numerics.links import logit
 from diabgpu.records import record
-from diabgpu.stages.classify.base import Contributions, log_odds, through_link
+from diabgpu.stages.classify.base import Contributions, through_link
 from diabgpu.stages.features import Features
 from diabgpu.stages.libraries import library
 
@@ -87,7 +88,7 @@ class Trees:
         return Contributions(values, base, features.names, features.sources, inputs)
 
     def _link(self, total: Array) -> Array:
-        return log_odds(total, SMALLEST_VOTE) if self.votes else total
+        return logit(total, SMALLEST_VOTE) if self.votes else total
 
 
 def _model_text(trees: str, n_columns: int) -> bytes:

@@ -8,9 +8,9 @@ from pydantic.dataclasses import dataclass
 
 from diabgpu.options import STRICT
 from diabgpu.recipe import Share
-from diabgpu.stages.libraries import library
+from diabgpu.stages.libraries import LIGHTGBM, library
 from diabgpu.stages.select.base import Verdict, selector
-from diabgpu.stages.select.evidence import LIGHTGBM, Evidence
+from diabgpu.stages.select.evidence import Evidence
 
 _MIN_SHADOWS = 5
 _MAX_BINS = 15

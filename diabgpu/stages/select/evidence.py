@@ -8,14 +8,11 @@ import numpy as np
 
 from diabgpu.numerics.additive import SubsetModels
 from diabgpu.stages.features import Features
-from diabgpu.stages.libraries import library
+from diabgpu.stages.libraries import LIGHTGBM, library
 from diabgpu.stages.sample import Sample
 
 FITNESS_FOLDS = 5
 _EXPLAINED_ROWS = 1000
-
-LIGHTGBM = {"num_threads": 1, "verbose": -1, "force_col_wise": True, "feature_pre_filter": False}
-"""LightGBM's thread count is one for the whole process, so concurrent tasks must agree on it."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +43,7 @@ class Evidence:
     @cached_property
     def models(self) -> SubsetModels:
         """The one fitness evaluator of every search on these rows."""
-        folds = self.sample.assign_folds(FITNESS_FOLDS, self.seed)
+        folds = self.sample.assign_folds(self.sample.affordable(FITNESS_FOLDS), self.seed)
         return SubsetModels(self.matrix, self.owners, self.sample.labels, folds)
 
     @cached_property

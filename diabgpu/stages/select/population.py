@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from pydantic.dataclasses import dataclass
 
-from diabgpu.metrics.calibration import expit
 from diabgpu.numerics.additive import Criterion
+from diabgpu.numerics.links import expit
 from diabgpu.options import STRICT
 from diabgpu.recipe import Share
 from diabgpu.stages.select.base import Verdict, selector

@@ -5,6 +5,7 @@ from pydantic import PositiveInt
 from pydantic.dataclasses import dataclass
 
 from diabgpu.options import STRICT
+from diabgpu.recipe import NoSettings
 from diabgpu.stages.features import Features
 from diabgpu.stages.select.base import Verdict, selector
 from diabgpu.stages.select.evidence import Evidence
@@ -15,11 +16,6 @@ _CASES_PER_BIN = 20
 @dataclass(frozen=True, kw_only=True, config=STRICT)
 class Information:
     max_bins: PositiveInt = 32
-
-
-@dataclass(frozen=True, kw_only=True, config=STRICT)
-class NoSettings:
-    pass
 
 
 @selector("shap", NoSettings, "mean |SHAP|")
