@@ -89,7 +89,7 @@ class TrainOptions(ReadOptions, ClusterOptions):
     threshold: str | None = None
     seed: Annotated[int, Field(ge=0)] = 0
     report: bool = True
-    analyses: Names = ()
+    analysis: Names = ()
     card: Place | None = None
 
 

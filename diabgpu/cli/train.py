@@ -46,9 +46,9 @@ def train(
             "A risk (0.2), youden, or a target: sensitivity=0.9, specificity=, ppv=, flagged=.",
         ),
     ] = None,
-    analyses: Annotated[
+    analysis: Annotated[
         list[str] | None,
-        _method("NAME", "Also run learning, components, bandwidth, clusters or all.", "--analysis"),
+        _method("NAME", "Also run learning, components, bandwidth, clusters or all."),
     ] = None,
     seed: Annotated[int, _method("N", "Decides the splits and every other random choice.")] = 0,
     target: read.Target = None,

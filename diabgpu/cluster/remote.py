@@ -103,7 +103,8 @@ def open_worker_pool(
     # One device for all, so that no result depends on which worker took the task.
     device = next((found for found in devices if found.kind == "cpu"), devices[0])
     device = replace(device, reason=f"Dask workers: {device.reason}")
-    progress.say(f"Running on the {device.kind.upper()}s of {cluster.client.scheduler.address}")
+    address = cluster.client.scheduler.address
+    progress.say(f"Running on {device.kind.upper()} workers, through the scheduler at {address}")
     job = replace(job, device=device.kind)
     try:
         yield WorkerPool(cluster, job, device)

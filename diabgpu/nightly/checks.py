@@ -105,14 +105,15 @@ def check_ids(before: Sketch, now: Sketch) -> Finding:
 def _is_recoded(shift: Shift) -> bool:
     if shift.kind != "values" or not shift.drifted or shift.effect < RECODED_EFFECT:
         return False
-    if shift.before is None or shift.after is None:
+    if shift.level or shift.before is None or shift.after is None:
         return True
     smaller, larger = sorted((abs(shift.before), abs(shift.after)))
     return larger >= RECODED_FACTOR * smaller
 
 
 def _recoding(shift: Shift) -> str:
-    means = "" if shift.after is None else f" (mean {shift.after:.4g}, against {shift.before:.4g})"
+    has_means = shift.after is not None and not shift.level
+    means = f" (mean {shift.after:.4g}, against {shift.before:.4g})" if has_means else ""
     return f"'{shift.column}' seems to be in another unit or code in {_scope(shift)}{means}"
 
 

@@ -62,7 +62,7 @@ class Config(TrainOptions):
     def training(self, out: Path, is_search: bool) -> TrainOptions:
         """Return `train`'s options. The costly analyses run only beside a full search."""
         options = {option.name: getattr(self, option.name) for option in fields(TrainOptions)}
-        options.update(out=out, analyses=self.analyses if is_search else ())
+        options.update(out=out, analysis=self.analysis if is_search else ())
         return TrainOptions(**options)
 
     def reading(self) -> str:

@@ -41,8 +41,10 @@ class Shift:
     added_only: bool
     """Whether it describes the rows added since the champion's night, or all of them."""
     before: float | None = None
-    """The mean, or the share missing. None for a category."""
+    """The mean, the share missing, or the share of `level`. None if there are too few rows."""
     after: float | None = None
+    level: str | None = None
+    """The category whose share has moved most."""
 
 
 @dataclass(frozen=True)

@@ -71,8 +71,14 @@ class Drift:
             return Shift(profile.name, kind, round(effect, 4), drifted, added_only)
 
         values, n_values = shift("values", before[:-1], after[:-1]), after[:-1].sum()
-        has_means = profile.bounds and n_values >= MIN_ADDED / 2
-        yield replace(values, before=profile.mean, after=total / n_values) if has_means else values
+        if n_values >= MIN_ADDED / 2 and profile.bounds:
+            values = replace(values, before=profile.mean, after=total / n_values)
+        elif n_values >= MIN_ADDED / 2 and profile.levels:
+            old, new = np.array(profile.shares), after[:-1] / n_values
+            most = np.abs(new - old).argmax()
+            level = (*profile.levels, "(rare or new)")[most]
+            values = replace(values, before=float(old[most]), after=float(new[most]), level=level)
+        yield values
         if before[-1] or after[-1]:
             gaps = shift(
                 "missing", np.array([present, before[-1]]), np.array([n_values, after[-1]])

@@ -114,7 +114,7 @@ def compare(
     for name, other in (("auc", champion), ("best earlier", best)):
         if other:
             lead, least = new.lead_over(other), -limits.auc_loss
-            yield _shown_above(name, f"AUC minus that of {other.name} is", lead, least, "+.4f")
+            yield _shown_above(name, f"AUC minus that of {other.name} is", lead, least, "+z.4f")
     yield _calibration(new, champion, limits)
     yield _sensitivity(new, champion, record, limits)
     yield _alerts(new, champion, record, limits)

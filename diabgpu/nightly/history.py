@@ -15,6 +15,7 @@ from diabgpu.store.registry import Registry, State, Writer
 PAGE = "history.html"
 SHOWN_DECISIONS = 60
 SHOWN_SHIFTS = 10
+AUC_SPAN = 0.02
 
 
 def newest_first(registry: Registry) -> Iterator[tuple[int, Decision]]:
@@ -49,9 +50,14 @@ def name_shift(shift: Shift) -> str:
 
 def word_shift(shift: Shift) -> str:
     """Say what moved from what to what, and in which rows."""
-    style = percent if shift.kind == "missing" else measure
-    move = "" if shift.after is None else f"{style(shift.before)} to {style(shift.after)}, "
-    return move + ("in the added rows" if shift.added_only else "in all rows")
+    rows = "in the added rows" if shift.added_only else "in all rows"
+    if shift.after is None:
+        return rows
+    if shift.kind == "missing" or shift.level:
+        what, style = f"'{shift.level}'" if shift.level else "share", percent
+    else:
+        what, style = "mean", measure
+    return f"{what} from {style(shift.before)} to {style(shift.after)} {rows}"
 
 
 def _drift_strips(shifts: Sequence[Shift]) -> Strips:
@@ -65,7 +71,7 @@ def _drift_strips(shifts: Sequence[Shift]) -> Strips:
         for shift in shifts
     ]
     axis = Axis.over("Effect size", [0, 0.5, *(shift.effect for shift in shifts)])
-    return Strips(axis, rows, ("Effect", "Mean or share"))
+    return Strips(axis, rows, ("Effect", "Change"))
 
 
 def _auc_chart(log: Sequence[tuple[int, Decision]]) -> Chart | None:
@@ -76,10 +82,13 @@ def _auc_chart(log: Sequence[tuple[int, Decision]]) -> Chart | None:
     promoted = [(n, new.auc.value) for n, entry, new in judged if entry.outcome == "promoted"]
     others = [(n, new.auc.value) for n, entry, new in judged if entry.outcome != "promoted"]
     first, last = judged[0][0], judged[-1][0]
+    aucs = [auc for _, auc in champions + promoted + others]
+    # On an axis fitted to the points alone, a change of 0.0001 would look like a collapse.
+    aucs += [max(aucs) - AUC_SPAN]
     return Chart(
         "AUC on each night's held-out rows",
         Axis.over("Decision", [first, last], tight=True, n_steps=min(last - first, 8)),
-        Axis.over("AUC", [auc for _, auc in champions + promoted + others]),
+        Axis.over("AUC", aucs),
         [
             Series("line", champions, "chosen", "Champion"),
             Series("dots", promoted, "chosen"),

@@ -144,6 +144,12 @@ class Night:
                 found.append(labels)
             subgroups = self.reading.cohort.subgroups.take(self.split.test)
             found += gates.compare(new, champion, record, rivals, subgroups, limits)
+            if record.recipe != name_recipe(self.recipe) and any(gate.blocks for gate in found):
+                hint = (
+                    "The threshold or the recipe has changed. If the difference is meant, run "
+                    f"`diabgpu registry promote REGISTRY {version} --force`."
+                )
+                self.note(notes=(*self.decision.notes, hint))
 
         assert result.cv
         challenger = Challenger(

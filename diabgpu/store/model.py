@@ -36,6 +36,18 @@ class Provenance:
     device: str
     training_rows: int
     training_cases: int
+    table_rows: int = 0
+    table_mark: str = ""
+    """`mark_outcomes` of the whole table, test rows included."""
+
+    def came_from(self, labels: np.ndarray) -> bool:
+        """Whether these are the outcomes of that table, perhaps with rows added at the end."""
+        return mark_outcomes(labels[: self.table_rows]) == self.table_mark
+
+
+def mark_outcomes(labels: np.ndarray) -> str:
+    """Return 32 bits that tell one table from another: too few to give any outcome away."""
+    return _checksum(np.packbits(labels).tobytes())[:8]
 
 
 @record

@@ -62,7 +62,8 @@ class State:
         for version in self.versions:
             if version.name == name:
                 return version
-        raise InputError(f"The registry has no version '{name}'. See `diabgpu registry list`.")
+        newest = ", ".join(version.name for version in self.versions[-5:]) or "none"
+        raise InputError(f"The registry has no version '{name}'. Its newest are: {newest}.")
 
     def status(self, version: Version) -> str:
         """Say what became of `version`. One that is `waiting` may be promoted as it stands."""

@@ -1,7 +1,5 @@
 """The run folder: where it goes, and when one may be replaced."""
 
-import re
-from itertools import count
 from pathlib import Path
 
 from diabgpu.errors import InputError
@@ -26,13 +24,6 @@ def check_destination(folder: Path, overwrite: bool) -> None:
         raise InputError(
             f"{folder} holds a finished run. Choose another --out or pass --overwrite."
         )
-
-
-def fresh_destination(data: str) -> Path:
-    """Return the first free one of runs/DATA, runs/DATA-2, ..., which a rerun will find again."""
-    name = re.sub(r"[^\w-]+", "", Path(data).name.partition(".")[0]) or "run"
-    folders = (Path("runs", name if n == 1 else f"{name}-{n}") for n in count(1))
-    return next(folder for folder in folders if not folder.exists())
 
 
 def workspace_of(folder: Path) -> Path:

@@ -49,7 +49,14 @@ def evaluate(
             )
         scores = saved.score(cohort.table.take(rows))
 
-    unscored = f"{len(rows) - n_scored:,} rows could not be scored; `diabgpu predict` says why."
+    concerns = []
+    if saved.provenance.came_from(cohort.labels):
+        concerns.append(
+            f"The model was trained on {saved.provenance.training_rows:,} of these rows, so the "
+            "figures are too good. Quote its own report, or evaluate it on other patients."
+        )
+    if n_left := len(rows) - n_scored:
+        concerns.append(f"{n_left:,} rows could not be scored; `diabgpu predict` says why.")
     evaluation = Evaluation(
         cohort=cohort,
         train_rows=None,
@@ -60,7 +67,7 @@ def evaluate(
         device=Device("cpu", "scoring runs on the CPU"),
         model=saved,
         candidates={saved.name: CandidateResult(saved.decision, scores, saved.pipeline, "cpu")},
-        concerns=(unscored,) if n_scored < len(rows) else (),
+        concerns=tuple(concerns),
         source=name_source(data),
     )
     return finish(evaluation, progress, started, request)

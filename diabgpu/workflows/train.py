@@ -18,7 +18,7 @@ from diabgpu.options import TrainOptions, parse
 from diabgpu.progress import Progress
 from diabgpu.recipe import Recipe, load_recipe
 from diabgpu.records import digest
-from diabgpu.store.model import Model, Provenance
+from diabgpu.store.model import Model, Provenance, mark_outcomes
 from diabgpu.store.run import workspace_of
 from diabgpu.validation.curves import check_analyses, trace_curves
 from diabgpu.validation.protocol import check_recipe, compare, pick_winner, prepare_rows
@@ -61,7 +61,7 @@ def choose_recipe(options: TrainOptions) -> Recipe:
     """Return the checked recipe that `options` ask for."""
     recipe = load_recipe(options.recipe).only(options.only).with_threshold(options.threshold)
     check_recipe(recipe)
-    check_analyses(options.analyses, recipe)
+    check_analyses(options.analysis, recipe)
     return recipe
 
 
@@ -88,7 +88,7 @@ def fitted(
         with progress.stage("fit"):
             results, failures = compare(runner, rows, recipe)
             name, concerns = pick_winner(results, failures)
-            curves = trace_curves(runner, recipe, results, name, options.analyses)
+            curves = trace_curves(runner, recipe, results, name, options.analysis)
 
         winner = results[name]
         assert winner.pipeline and winner.cv
@@ -101,6 +101,8 @@ def fitted(
             device=winner.device,
             training_rows=len(rows.training),
             training_cases=int(rows.training.labels.sum()),
+            table_rows=len(cohort.labels),
+            table_mark=mark_outcomes(cohort.labels),
         )
         profile = profile_table(rows.training.table)
         yield Evaluation(

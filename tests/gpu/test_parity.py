@@ -80,7 +80,7 @@ def test_long_count_tables_and_many_batches_give_the_risks_of_the_cpu(either, na
     options = {
         "recipe": "enrichment",
         "only": name,
-        "analyses": ["learning"] * (name == "enriched"),
+        "analysis": ["learning"] * (name == "enriched"),
     }
     expected = diabgpu.train(frame, device="cpu", **options).predict(frame)["risk"]
     monkeypatch.setattr(placement, "GPU_CELLS", 0)

@@ -7,6 +7,7 @@ from scipy import stats
 
 from diabgpu.nightly import extract
 from diabgpu.nightly.drift import effect_size
+from diabgpu.nightly.history import word_shift
 from tests.nightly.site import verdicts
 
 ROW = pl.int_range(pl.len())
@@ -98,6 +99,21 @@ def test_drift_in_added_rows_is_not_drowned_by_old_ones(established, patients):
 def test_a_fresh_sample_is_compared_whole(established, patients):
     night = established.night(patients[20_000:33_000])
     assert not any(shift.added_only or shift.drifted for shift in night.drift)
+
+
+def test_drift_in_a_category_names_the_level_that_moved(established, patients):
+    smokers = patients[10_300:10_600].with_columns(smoking_history=pl.lit("current"))
+    added = pl.concat([smokers, patients[10_600:11_200]])
+    shift = established.night(pl.concat([patients[:10_300], added])).drift[0]
+    assert (shift.column, shift.level) == ("smoking_history", "current")
+    assert shift.after == pytest.approx((added["smoking_history"] == "current").mean(), abs=0.05)
+    assert word_shift(shift).startswith("'current' from ")
+
+
+def test_a_new_threshold_that_the_gates_block_says_how_to_insist(established):
+    established.configure(threshold="flagged=0.02")
+    night = established.night()
+    assert night.outcome == "kept" and "v0003 --force" in night.notes[-1]
 
 
 def test_scores_drift_with_the_labs(established, patients):

@@ -55,7 +55,7 @@ def run(cohort, recipe, tmp_path_factory):
         group="patient_id",
         split="part",
         subgroup="<script>alert(1)</script>",
-        analyses="learning",
+        analysis="learning",
         card=card,
     )
 

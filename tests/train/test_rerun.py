@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 
+import polars as pl
 import pytest
 
 import diabgpu
@@ -89,6 +90,13 @@ def test_a_run_made_with_no_folder_can_still_be_evaluated_and_saved(tmp_path, mo
     assert diabgpu.load("run").predict(others).equals(run.predict(others))
     with pytest.raises(diabgpu.InputError, match="finished run"):
         run.save("run")
+
+
+@pytest.mark.parametrize(("seeds", "seen"), [([0], True), ([0, 1], True), ([1], False)])
+def test_evaluating_on_the_training_table_is_a_concern(finished, seeds, seen):
+    table = pl.concat([synth_frame(1000, seed=seed) for seed in seeds])
+    concerns = diabgpu.evaluate(finished.path, table).metrics["concerns"]
+    assert ("was trained on" in str(concerns)) == seen
 
 
 def test_ctrl_c_does_not_wait_for_a_fit_and_says_how_to_go_on(tmp_path, pytestconfig):
