@@ -139,16 +139,13 @@ def _describe(candidate: Candidate) -> str:
 
 
 def _cross_validation(cv: CrossValidation) -> dict[str, Any]:
-    """Average over folds. A metric that some fold lacks is taken from all of them pooled."""
-    pooled = cv.decision.performance(cv.out_of_fold)
-    means, spreads = dict(pooled), dict.fromkeys(METRICS)
-    for metric in METRICS:
-        values = np.array([fold[metric] for fold in cv.folds], float)
-        if not np.isnan(values).any():
-            means[metric], spreads[metric] = float(values.mean()), float(values.std(ddof=1))
+    spreads = {m: np.array([fold[m] for fold in cv.folds], float).std(ddof=1) for m in METRICS}
     reasons = undefined_reasons(cv.out_of_fold, cv.decision(cv.out_of_fold.scores).flag)
-    undefined = {metric: reasons[metric] for metric in METRICS if means[metric] is None}
-    return {"cv": means, "cv_sd": spreads, "cv_undefined": undefined}
+    return {
+        "cv": cv.means,
+        "cv_sd": {metric: None if np.isnan(sd) else float(sd) for metric, sd in spreads.items()},
+        "cv_undefined": {m: reasons[m] for m, mean in cv.means.items() if mean is None},
+    }
 
 
 def _labs(columns: Iterable[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """How well scores rank, how true their risks are, and what their flags find. Costs O(scores)."""
 
+from collections.abc import Sequence
 from math import sqrt
 from typing import Self
 
@@ -69,6 +70,12 @@ def performance(tally: Tally, sigmoid: Sigmoid, flagged: np.ndarray) -> Metrics:
         **Confusion.of(tally, flagged).metrics(),
     }
     return {name: values[name] for name in METRICS}
+
+
+def mean_over_folds(folds: Sequence[Metrics], pooled: Metrics) -> Metrics:
+    """Average each metric. One that some fold lacks is taken from the `pooled` rows of them all."""
+    means = {name: np.mean(np.array([fold[name] for fold in folds], float)) for name in METRICS}
+    return {name: pooled[name] if np.isnan(mean) else float(mean) for name, mean in means.items()}
 
 
 def undefined_reasons(tally: Tally, flagged: np.ndarray) -> dict[str, str]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from diabgpu.cluster.runner import Runner
 from diabgpu.errors import InputError
-from diabgpu.metrics.performance import METRICS, Metrics
+from diabgpu.metrics.performance import Metrics, mean_over_folds
 from diabgpu.metrics.tally import Tally, pool
 from diabgpu.recipe import Candidate, Recipe
 from diabgpu.stages.decide import Decision, fit_decision
@@ -104,5 +104,4 @@ def _variants(analysis: str, candidate: Candidate, result: CandidateResult) -> I
 
 def _mean(decision: Decision, tallies: Sequence[Tally]) -> Metrics:
     folds = [decision.performance(tally) for tally in tallies]
-    defined = {name: [v for fold in folds if (v := fold[name]) is not None] for name in METRICS}
-    return {name: float(np.mean(values)) if values else None for name, values in defined.items()}
+    return mean_over_folds(folds, decision.performance(pool(tallies)))

@@ -8,7 +8,7 @@ import numpy as np
 
 from diabgpu.cluster.runner import Runner
 from diabgpu.metrics.calibration import fit_sigmoid
-from diabgpu.metrics.performance import LOWER_IS_BETTER, Metrics, log_loss
+from diabgpu.metrics.performance import LOWER_IS_BETTER, Metrics, log_loss, mean_over_folds
 from diabgpu.metrics.tally import Tally, pool
 from diabgpu.recipe import Candidate, Recipe, Setting
 from diabgpu.stages.classify.base import LEARNERS, list_settings
@@ -29,8 +29,9 @@ class CrossValidation:
     out_of_fold: Tally
     """Pooled over folds and repeats."""
     folds: tuple[Metrics, ...]
+    means: Metrics
     loss: float
-    """The recipe's metric, signed so that less is better. It chooses the winner."""
+    """The mean of the recipe's metric, signed so that less is better. It chooses the winner."""
     outcomes: tuple[Outcome, ...]
 
 
@@ -106,9 +107,16 @@ class _Search:
                 folds.append(fit_decision(seen, self.candidate.decide).performance(tallies[chosen]))
         else:
             folds = [decision.performance(tallies[best]) for tallies in self.tallies]
-        loss = float(np.mean([self.signed(metrics) for metrics in folds]))
-        outcomes = (*self.outcomes, *inner)
-        return CrossValidation(self.settings[best], decision, pooled, tuple(folds), loss, outcomes)
+        means = mean_over_folds(folds, decision.performance(pooled))
+        return CrossValidation(
+            setting=self.settings[best],
+            decision=decision,
+            out_of_fold=pooled,
+            folds=tuple(folds),
+            means=means,
+            loss=self.signed(means),
+            outcomes=(*self.outcomes, *inner),
+        )
 
 
 def cross_validate(

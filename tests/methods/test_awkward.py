@@ -23,6 +23,22 @@ def test_seven_cases_are_enough_for_selectors_and_a_learning_curve(tmp_path):
     assert pl.read_csv(run.path / "tables" / "analyses.csv")["value"].n_unique() > 1
 
 
+def test_the_winner_has_the_best_stated_figure_when_a_fold_lacks_the_metric(tmp_path):
+    rng = np.random.default_rng(0)
+    lab = rng.normal(size=400)
+    frame = pl.DataFrame({"lab": lab, "diabetes": rng.logistic(size=400) < lab - 2})
+    (recipe := tmp_path / "recipe.toml").write_text(
+        """
+        validation = { metric = "mcc", folds = 10, repeats = 1 }
+        candidates.never.decide.raw_threshold = 0.999
+        candidates.seldom.decide.threshold = "flagged=0.03"
+        """
+    )
+    metrics = diabgpu.train(frame, recipe=recipe).metrics
+    assert metrics["candidates"]["seldom"]["cv_sd"]["mcc"] is None
+    assert metrics["selected"] == "seldom"
+
+
 def test_derived_columns_are_told_from_clinical_ones_of_the_same_name(make_sample, prepare):
     a, b, c = np.random.default_rng(0).normal(size=(3, 100))
     columns = {"a": np.where(c > 1, np.nan, a), "a_gmm_1": b, "a_missing": 1.0 * (c > 0)}
