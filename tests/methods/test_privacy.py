@@ -1,12 +1,33 @@
 """What a fitted stage keeps must not be one patient's value."""
 
+import json
 import re
 
 import numpy as np
 import pytest
+import xgboost
 
 from diabgpu.stages.classify.base import LEARNERS
 from diabgpu.stages.clean import NumberRule
+
+
+def test_xgboost_cuts_between_values_and_splits_training_rows_as_it_would_at_them(clinic, prepare):
+    training = prepare(clinic)
+    boosted = LEARNERS["xgboost"].fit(training, [{"trees": 10}]).classifier
+    model = json.loads(xgboost.Booster(model_file=bytearray(boosted.boosters[0])).save_raw("json"))
+    matrix, column = training.features.dense(), training.features.names.index("bmi")
+    cuts = [
+        cut
+        for tree in model["learner"]["gradient_booster"]["model"]["trees"]
+        for cut, split in zip(tree["split_conditions"], tree["split_indices"], strict=True)
+        if split == column
+    ]
+    assert len(cuts) > 10
+    assert np.abs(matrix[:, column, None] - cuts).min() > 1e-4
+    rows = xgboost.QuantileDMatrix(matrix, training.labels)
+    plain = {"objective": "binary:logistic", "base_score": training.labels.mean(), "nthread": 1}
+    expected = xgboost.train(plain, rows, 10).inplace_predict(matrix, predict_type="margin")
+    np.testing.assert_allclose(boosted.scores(training.features)[0], expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(

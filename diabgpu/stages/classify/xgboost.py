@@ -1,25 +1,28 @@
 """XGBoost: one quantised matrix for all settings, and every tree count read off one fit."""
 
 import json
-import math
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import cache, cached_property
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveInt
 from pydantic.dataclasses import dataclass
 
+from diabgpu.data.table import count_codes
 from diabgpu.device import Array, namespace, thread_budget, to_host
+from diabgpu.numerics.links import logit
 from diabgpu.options import STRICT
+from diabgpu.recipe import Fraction
 from diabgpu.records import record
 from diabgpu.stages.classify.base import Contributions, Fit, learner
-from diabgpu.stages.features import Features
+from diabgpu.stages.features import Feature, Features
 from diabgpu.stages.libraries import library
 from diabgpu.stages.prepare import Training
 
-Fraction = Annotated[float, Field(gt=0, le=1)]
+_CUT_PLACE = 0.4721
+"""How far between two training values a cut lies. A value to score could be exactly midway."""
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
@@ -109,7 +112,7 @@ def fit(training: Training, settings: Sequence[XGBoostSetting]) -> Fit:
         for step in range(max(trees for pick, trees in picks if pick == index)):
             booster.update(matrix, step)
         boosters.append(booster)
-        offsets.append(math.log(base / (1 - base)))
+        offsets.append(float(logit(base)))
 
     notes = () if kind == device.kind else ("XGBoost could not use the GPU and ran on the CPU.",)
     model = Boosted(tuple(bytes(b.save_raw("ubj")) for b in boosters), picks, tuple(offsets))
@@ -119,13 +122,27 @@ def fit(training: Training, settings: Sequence[XGBoostSetting]) -> Fit:
 
 
 def _quantised(training: Training, kind: str) -> Any:
-    rows, labels = training.features.dense(), training.labels
+    rows, labels = Features(tuple(map(_lowered, training.features.blocks))).dense(), training.labels
     if kind == "gpu":
         # XGBoost allocates outside CuPy's pool, and cannot claim the blocks that lie idle in it.
         namespace(rows).get_default_memory_pool().free_all_blocks()
     else:
         rows, labels = to_host(rows), to_host(labels)
     return library("xgboost").QuantileDMatrix(rows, labels, nthread=training.device.threads)
+
+
+def _lowered(block: Feature) -> Feature:
+    """Move each value of a plain number part of the way down to the one below it.
+
+    XGBoost cuts at values that it was given, so a model would otherwise list patients' own. Every
+    training row stays on its side of every cut. Enriched blocks lie on a regular grid already.
+    """
+    if block.table.shape[1] != 1 or len(block.table) <= 3:
+        return block
+    xp, values = namespace(block.table), block.table[:, 0]
+    seen = xp.unique(values[count_codes(block.codes, len(values)) > 0])
+    lowered = xp.concatenate([seen[:1], seen[:-1] + _CUT_PLACE * xp.diff(seen)])
+    return replace(block, table=lowered[xp.searchsorted(seen[:-1], values)][:, None])
 
 
 @cache
