@@ -62,6 +62,8 @@ class Training:
     preparation: Preparation
     seed: int
     device: Device
+    share: float = 1.0
+    """Its rows, as a share of those of the final fit that it stands in for."""
     resampling: Resample | None = None
     selection: Selection | None = None
     notes: tuple[str, ...] = ()
@@ -93,7 +95,7 @@ class Training:
             return self
         note = f"The classifier was fitted on {max_rows:,} of {len(self.sample):,} training rows."
         sample = self.sample.thinned(max_rows, self.seed, least_share=0.02)
-        return replace(self, sample=sample).noting(note)
+        return replace(self, sample=sample, share=1.0).noting(note)
 
     def inner_folds(self, n_folds: int) -> Iterator[tuple[Self, Array]]:
         """Yield the training rows of each fold of an inner CV, and the mask of its held rows."""
@@ -104,8 +106,8 @@ class Training:
 class Preparer:
     """Fits the stages on one fold's training rows, and a prefix that candidates share once."""
 
-    def __init__(self, sample: Sample, seed: int, device: Device) -> None:
-        self._start = Training(sample, Preparation({}), seed, device)
+    def __init__(self, sample: Sample, seed: int, device: Device, share: float = 1.0) -> None:
+        self._start = Training(sample, Preparation({}), seed, device, share)
         self._fitted: dict[str, Training] = {}
 
     def __call__(self, candidate: Candidate) -> Training:

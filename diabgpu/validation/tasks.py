@@ -102,7 +102,9 @@ class FitTask:
 
     def run(self, rows: Rows, device: Device) -> list[Outcome]:
         sample, held = self.fold.split(rows) if self.fold else (rows.training, None)
-        prepare = Preparer(sample, self.fold.seed(rows) if self.fold else rows.seed, device)
+        # A point of a learning curve stands for a smaller table, not for the final fit.
+        share = len(sample) / len(rows.training) if self.fold and self.fold.share == 1 else 1.0
+        prepare = Preparer(sample, self.fold.seed(rows) if self.fold else rows.seed, device, share)
         outcomes = []
         for job in self.jobs:
             try:

@@ -17,7 +17,7 @@ def test_seven_cases_are_enough_for_selectors_and_a_learning_curve(tmp_path):
         'validation.repeats = 1\ncandidates.rfe.select.method = "rfe"'
     )
     run = diabgpu.train(
-        frame.with_columns(diabetes=labels), recipe=recipe, analyses="learning", out=tmp_path / "r"
+        frame.with_columns(diabetes=labels), recipe=recipe, analysis="learning", out=tmp_path / "r"
     )
     assert not run.metrics["failures"]
     assert pl.read_csv(run.path / "tables" / "analyses.csv")["value"].n_unique() > 1
@@ -37,6 +37,18 @@ def test_the_winner_has_the_best_stated_figure_when_a_fold_lacks_the_metric(tmp_
     metrics = diabgpu.train(frame, recipe=recipe).metrics
     assert metrics["candidates"]["seldom"]["cv_sd"]["mcc"] is None
     assert metrics["selected"] == "seldom"
+
+
+def test_a_heavy_penalty_leaves_the_final_fit_calibrated(tmp_path):
+    rng = np.random.default_rng(0)
+    lab = rng.normal(size=5400)
+    frame = pl.DataFrame({"lab": lab, "diabetes": rng.logistic(size=5400) < 2 * lab})
+    (recipe := tmp_path / "recipe.toml").write_text(
+        'candidates.lasso.classify.grid = { penalty = "l1", C = 0.012 }'
+    )
+    parts = pl.Series("part", np.repeat(["train", "test"], [400, 5000]))
+    metrics = diabgpu.train(frame.with_columns(parts), recipe=recipe, split="part").metrics
+    assert metrics["candidates"]["lasso"]["calibration"]["slope"] == pytest.approx(1, abs=0.2)
 
 
 def test_derived_columns_are_told_from_clinical_ones_of_the_same_name(make_sample, prepare):

@@ -8,7 +8,13 @@ from diabgpu.device import Array, namespace
 from diabgpu.numerics.links import expit, logit
 from diabgpu.records import record
 from diabgpu.stages.classify.base import Contributions, Fit, learner, through_link
-from diabgpu.stages.classify.linear import Linear, LinearSetting, convergence_notes, fit_linear
+from diabgpu.stages.classify.linear import (
+    Linear,
+    LinearSetting,
+    as_in_final_fit,
+    convergence_notes,
+    fit_linear,
+)
 from diabgpu.stages.features import Feature, Features
 from diabgpu.stages.prepare import Training
 
@@ -54,7 +60,7 @@ class Blockwise:
 
 @learner("voting", LinearSetting)
 def fit_voting(training: Training, settings: Sequence[LinearSetting]) -> Fit:
-    members = _fit_members(training, settings)
+    members = _fit_members(training, as_in_final_fit(training, settings))
     weights = np.tile([0, *[1 / len(members)] * len(members)], (len(settings), 1))
     return _joined(training, members, weights, convergence_notes(members), votes=True)
 
@@ -62,6 +68,7 @@ def fit_voting(training: Training, settings: Sequence[LinearSetting]) -> Fit:
 @learner("stacking", LinearSetting)
 def fit_stacking(training: Training, settings: Sequence[LinearSetting]) -> Fit:
     """The second layer learns from probabilities of real rows that the first had not seen."""
+    settings = as_in_final_fit(training, settings)
     real, xp = training.sample, training.device.xp
     blocks = training.preparation(real.table).by_source()
     inner = [(_fit_members(t, settings), held) for t, held in training.inner_folds(STACKING_FOLDS)]

@@ -69,8 +69,17 @@ class Linear:
 
 @learner("logistic", LinearSetting)
 def fit(training: Training, settings: Sequence[LinearSetting]) -> Fit:
-    model = fit_linear(training.features, training.labels, settings)
+    model = fit_linear(training.features, training.labels, as_in_final_fit(training, settings))
     return Fit(model, training.device.kind, convergence_notes([model]))
+
+
+def as_in_final_fit(training: Training, settings: Sequence[LinearSetting]) -> list[LinearSetting]:
+    """Give a fold the penalty per row that the final fit will have.
+
+    At the same C a fold's fewer rows are shrunk more, and the calibration that is learned from
+    their scores would make the final fit's risks too extreme.
+    """
+    return [replace(setting, C=setting.C / training.share) for setting in settings]
 
 
 def fit_linear(features: Features, labels: Array, settings: Sequence[LinearSetting]) -> Linear:
