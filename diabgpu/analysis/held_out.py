@@ -9,7 +9,7 @@ from diabgpu.data.units import find_units
 from diabgpu.metrics.intervals import flag_intervals, score_intervals
 from diabgpu.metrics.performance import Confusion, performance, undefined_reasons
 from diabgpu.metrics.reliability import calibration_intercept, calibration_slope, mean_risk
-from diabgpu.metrics.sample import EXACT_ROWS, Sample
+from diabgpu.metrics.scored import EXACT_ROWS, ScoredRows
 from diabgpu.metrics.tally import tally
 from diabgpu.validation.results import CandidateResult, Evaluation
 
@@ -25,7 +25,7 @@ class HeldOut:
     patients: np.ndarray | None
     unit: str
     """What intervals take to be independent: `group`, `equal rows` or `row`."""
-    samples: dict[str, Sample]
+    samples: dict[str, ScoredRows]
 
     @classmethod
     def of(cls, evaluation: Evaluation, names: list[str]) -> Self:
@@ -35,7 +35,9 @@ class HeldOut:
         # Copies of a row are one piece of evidence, as they are when the rows are split.
         if patients is None and (copies := find_units(cohort.table.take(rows), None)) is not None:
             unit, patients = "equal rows", _renumber(copies)
-        samples = {n: Sample.of(evaluation.candidates[n].test.raw, labels, patients) for n in names}
+        samples = {
+            n: ScoredRows.of(evaluation.candidates[n].test.raw, labels, patients) for n in names
+        }
         return cls(labels, patients, "row" if patients is None else unit, samples)
 
     def measure(self, name: str, result: CandidateResult) -> dict[str, Any]:
@@ -46,7 +48,7 @@ class HeldOut:
         )
         flagged = result.decision(exact.scores).flag
         values = performance(exact, sigmoid, flagged)
-        flags = Sample.of(result.test.flag, self.labels, self.patients)
+        flags = ScoredRows.of(result.test.flag, self.labels, self.patients)
         calibration: dict[str, Any] = {"mean_risk": mean_risk(sample.tally, sigmoid)}
         for key, fit in (("slope", calibration_slope), ("intercept", calibration_intercept)):
             found = fit(sample, sigmoid)

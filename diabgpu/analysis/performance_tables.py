@@ -11,7 +11,7 @@ from diabgpu.metrics.calibration import Sigmoid
 from diabgpu.metrics.curves import flagged_at, net_benefit, precision_curve, roc_curve
 from diabgpu.metrics.intervals import share_interval
 from diabgpu.metrics.performance import Confusion
-from diabgpu.metrics.sample import Sample
+from diabgpu.metrics.scored import ScoredRows
 from diabgpu.metrics.tally import Tally
 from diabgpu.validation.results import CandidateResult, CurvePoint
 
@@ -22,17 +22,17 @@ RISK_BANDS = np.array([5, 10, 20, 30, 50, 75, 100, 150, *range(200, 1000, 100)])
 MIN_BAND_ROWS = 25
 
 
-def roc(sample: Sample, _: Sigmoid) -> Iterator[Row]:
+def roc(sample: ScoredRows, _: Sigmoid) -> Iterator[Row]:
     for rate, sensitivity in zip(RATES, roc_curve(sample.tally, RATES), strict=True):
         yield {"fpr": rate, "sensitivity": sensitivity}
 
 
-def precision_recall(sample: Sample, _: Sigmoid) -> Iterator[Row]:
+def precision_recall(sample: ScoredRows, _: Sigmoid) -> Iterator[Row]:
     for sensitivity, precision in zip(RATES, precision_curve(sample.tally, RATES), strict=True):
         yield {"sensitivity": sensitivity, "precision": precision}
 
 
-def decision_curve(sample: Sample, sigmoid: Sigmoid) -> Iterator[Row]:
+def decision_curve(sample: ScoredRows, sigmoid: Sigmoid) -> Iterator[Row]:
     tally = sample.tally
     own = net_benefit(*flagged_at(tally, sigmoid, RISKS), tally.n_rows, RISKS)
     everyone = net_benefit(tally.n_positives, tally.n_negatives, tally.n_rows, RISKS)
@@ -40,7 +40,7 @@ def decision_curve(sample: Sample, sigmoid: Sigmoid) -> Iterator[Row]:
         yield {"threshold": risk, "net_benefit": benefit, "flag_everyone": of_everyone}
 
 
-def calibration(sample: Sample, sigmoid: Sigmoid) -> Iterator[Row]:
+def calibration(sample: ScoredRows, sigmoid: Sigmoid) -> Iterator[Row]:
     """Compare stated risk with the share of cases, in bands of risk that hold enough rows."""
     tally, risks = sample.tally, sigmoid(sample.tally.scores)
     below = np.append(0, np.cumsum(tally.counts))

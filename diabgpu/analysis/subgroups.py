@@ -13,7 +13,7 @@ from diabgpu.data.table import Column
 from diabgpu.metrics.intervals import auc_interval
 from diabgpu.metrics.performance import Confusion, Metrics, roc_auc
 from diabgpu.metrics.reliability import mean_risk
-from diabgpu.metrics.sample import Sample
+from diabgpu.metrics.scored import ScoredRows
 from diabgpu.validation.results import CandidateResult
 
 MAX_SUBGROUPS = 60
@@ -60,7 +60,7 @@ def subgroup_rows(
             yield {"column": column.name, "group": TOGETHER, "candidate": name, **rates[-1]}
 
 
-def _auc(sample: Sample) -> Row:
+def _auc(sample: ScoredRows) -> Row:
     auc = roc_auc(sample.tally)
     low, high = auc_interval(sample, auc) or (None, None)
     return {"roc_auc": auc, "auc_low": low, "auc_high": high}

@@ -26,9 +26,8 @@ from diabgpu.data.parse import (
     read,
     tidy,
 )
-from diabgpu.data.profile import MIN_LEVEL_ROWS
 from diabgpu.data.schema import Field, Kind, Role
-from diabgpu.numerics.counts import quantiles
+from diabgpu.numerics.counts import COMMON_ROWS, quantiles
 
 SAMPLE_ROWS = 50_000
 HEAD_ROWS = 2_000
@@ -164,7 +163,7 @@ def _kind(name: str, sample: Sample, states: np.ndarray, values: np.ndarray) -> 
     n_strays = n_words - sample.counts[answers].sum()
     # One typing slip does not make a yes/no column a category, but No/Steady and F/M are such.
     has_both = answers.sum() + len(values) > 1 and not says(name, names.SEX)
-    if is_binary and n_strays < (min(MIN_LEVEL_ROWS, 0.1 * sample.n_rows) if has_both else 1):
+    if is_binary and n_strays < (min(COMMON_ROWS, 0.1 * sample.n_rows) if has_both else 1):
         return "flag"
     if sample.share(DATE_LIKE) > 0.8:
         return "date"
@@ -172,7 +171,7 @@ def _kind(name: str, sample: Sample, states: np.ndarray, values: np.ndarray) -> 
     is_coded = sample.text.filter(is_word).str.contains(r"^[a-z]\d[\d.]*$").sum() > 2
     is_lab = len(values) > max(FEW_VALUES, is_word.sum()) or (measurement(name) and len(values) > 5)
     # Among a few grades, a word that recurs, such as stage 3a, is one more grade.
-    recurs = sample.counts[is_word].max() >= max(MIN_LEVEL_ROWS, sample.n_rows / 100)
+    recurs = sample.counts[is_word].max() >= max(COMMON_ROWS, sample.n_rows / 100)
     are_strays = n_numbers >= 9 * n_words and not (recurs and len(values) <= FEW_VALUES)
     if n_plain and not is_coded and (are_strays or is_lab):
         return "number"
@@ -284,7 +283,7 @@ def _sentinels(values: np.ndarray) -> list[int]:
 
 def _own_markers(field: Field, sample: Sample, states: np.ndarray) -> tuple[str, ...]:
     """Return the words, such as `haemolysed`, that often stand in place of a number."""
-    common = (states == State.UNREADABLE) & (sample.counts >= MIN_LEVEL_ROWS)
+    common = (states == State.UNREADABLE) & (sample.counts >= COMMON_ROWS)
     if not common.any():
         return ()
     known = UNKNOWNS + (YES + NO if field.kind == "flag" else ())

@@ -3,11 +3,9 @@
 import numpy as np
 
 from diabgpu.data.table import Column, Table
-from diabgpu.numerics.counts import moments, quantiles, rounded_bounds
+from diabgpu.numerics.counts import COMMON_ROWS, moments, quantiles, rounded_bounds
 from diabgpu.records import record
 
-MIN_LEVEL_ROWS = 5
-"""A category with fewer rows could point to a patient, so no model stores its name."""
 MIN_LEVEL_SHARE = 0.001
 MAX_LEVELS = 30
 EDGE_STEP = 1 / 16
@@ -18,7 +16,7 @@ def common_levels(levels: np.ndarray, counts: np.ndarray) -> tuple[str, ...]:
     """Return, in the order of `levels`, the categories that are not pooled with the rare ones."""
     counts = counts[: len(levels)]
     largest = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
-    enough = counts[largest] >= max(MIN_LEVEL_ROWS, MIN_LEVEL_SHARE * counts.sum())
+    enough = counts[largest] >= max(COMMON_ROWS, MIN_LEVEL_SHARE * counts.sum())
     return tuple(levels[np.sort(largest[enough])].tolist())
 
 
@@ -71,11 +69,11 @@ def _profile_column(column: Column) -> ColumnProfile:
 
     if column.is_category:
         levels = common_levels(column.levels, counts)
-        known = tuple(column.levels[counts[:-1] >= MIN_LEVEL_ROWS].tolist())
+        known = tuple(column.levels[counts[:-1] >= COMMON_ROWS].tolist())
         return ColumnProfile(column.name, missing, shares(levels, ()), levels, known=known)
     present = counts[:-1] > 0
     values, weights = column.levels[present], counts[:-1][present]
-    if weights.sum() < MIN_LEVEL_ROWS:  # Their mean and bounds would be the patients' own values.
+    if weights.sum() < COMMON_ROWS:  # Their mean and bounds would be the patients' own values.
         return ColumnProfile(column.name, missing, (0.0,))
     mean, spread = moments(values, weights)
     edges: tuple[float, ...] = ()

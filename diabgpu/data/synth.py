@@ -93,7 +93,7 @@ def _batch(rng: np.random.Generator, start: int, n: int, ids: bool, dates: bool)
     )
     frame = frame.with_columns(diabetes=(lasting(rng.random(n)) < true_risk(frame)).astype(np.int8))
     if dates:
-        visits = FIRST_DAY + lasting(rng.integers(0, 6 * 365, n)) + days_on
+        visits = FIRST_DAY + (lasting(rng.integers(0, 6 * 365, n)) + days_on).astype("m8[D]")
         frame.insert_column(0, pl.Series("visit_date", visits))
     if ids:
         numbers = pl.Series(start + first_visit + 1).cast(pl.String).str.zfill(9)

@@ -7,7 +7,7 @@ import numpy as np
 
 from diabgpu.metrics.calibration import Sigmoid
 from diabgpu.metrics.performance import Confusion, Metrics, pr_auc, roc_auc
-from diabgpu.metrics.sample import Sample, standard_error
+from diabgpu.metrics.scored import ScoredRows, standard_error
 from diabgpu.metrics.tally import Tally
 from diabgpu.numerics.links import expit, softplus
 
@@ -36,7 +36,7 @@ class Estimate:
         return erfc(abs(self.value) / self.error / sqrt(2)) if self.error else float(not self.value)
 
 
-def score_intervals(sample: Sample, sigmoid: Sigmoid, values: Metrics) -> dict[str, Interval]:
+def score_intervals(sample: ScoredRows, sigmoid: Sigmoid, values: Metrics) -> dict[str, Interval]:
     """Return intervals around the `values` of `roc_auc` (DeLong), `pr_auc`, `brier`, `log_loss`."""
     tally = sample.tally
     log_odds = sigmoid.log_odds(tally.scores)
@@ -54,7 +54,7 @@ def score_intervals(sample: Sample, sigmoid: Sigmoid, values: Metrics) -> dict[s
     return _known(intervals | {"roc_auc": auc_interval(sample, values["roc_auc"])})
 
 
-def auc_interval(sample: Sample, auc: float | None) -> Interval | None:
+def auc_interval(sample: ScoredRows, auc: float | None) -> Interval | None:
     """Return DeLong's interval around the sample's `auc`, given two rows of each outcome.
 
     Perfect separation has no DeLong variance, however few the rows. It gets the interval of a
@@ -71,7 +71,7 @@ def auc_interval(sample: Sample, auc: float | None) -> Interval | None:
     return _normal_interval("roc_auc", auc, error) or (auc, auc)
 
 
-def flag_intervals(flags: Sample) -> dict[str, Interval]:
+def flag_intervals(flags: ScoredRows) -> dict[str, Interval]:
     """Return Wilson intervals of the proportions, and delta-method intervals of `f1` and `mcc`."""
     confusion = Confusion.of(flags.tally, flags.tally.scores > 0)
     counts, values = np.array(astuple(confusion)), confusion.metrics()
@@ -88,7 +88,7 @@ def flag_intervals(flags: Sample) -> dict[str, Interval]:
     return _known({name: interval(name, v) for name, v in values.items() if v is not None})
 
 
-def share_interval(sample: Sample, hits: np.ndarray, among: np.ndarray) -> Interval:
+def share_interval(sample: ScoredRows, hits: np.ndarray, among: np.ndarray) -> Interval:
     """Return Wilson's interval of the rows in `hits` as a share of those in `among`.
 
     Both are (2, n_scores) indicators. By patient, it is that of the effective number of rows; where
@@ -107,7 +107,7 @@ def share_interval(sample: Sample, hits: np.ndarray, among: np.ndarray) -> Inter
     return (centre - reach if share > 0 else 0.0), (centre + reach if share < 1 else 1.0)
 
 
-def auc_difference(first: Sample, second: Sample) -> Estimate | None:
+def auc_difference(first: ScoredRows, second: ScoredRows) -> Estimate | None:
     """Return the first AUC minus the second on the same rows, with DeLong's paired error."""
     ahead, behind = roc_auc(first.tally), roc_auc(second.tally)
     if ahead is None or behind is None or min(first.tally.n_positives, first.tally.n_negatives) < 2:

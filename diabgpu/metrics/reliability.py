@@ -4,7 +4,7 @@ import numpy as np
 
 from diabgpu.metrics.calibration import Sigmoid, fit_binomial
 from diabgpu.metrics.intervals import Estimate
-from diabgpu.metrics.sample import Sample
+from diabgpu.metrics.scored import ScoredRows
 from diabgpu.metrics.tally import Tally
 from diabgpu.numerics.links import expit
 
@@ -14,7 +14,7 @@ def mean_risk(tally: Tally, sigmoid: Sigmoid) -> float:
     return float(tally.counts @ sigmoid(tally.scores)) / tally.n_rows
 
 
-def calibration_intercept(sample: Sample, sigmoid: Sigmoid) -> Estimate | None:
+def calibration_intercept(sample: ScoredRows, sigmoid: Sigmoid) -> Estimate | None:
     """Return the log-odds to add to every risk (ideally 0), or None if one outcome is absent."""
     tally = sample.tally
     if not (tally.n_positives and tally.n_negatives):
@@ -23,7 +23,7 @@ def calibration_intercept(sample: Sample, sigmoid: Sigmoid) -> Estimate | None:
     return _last_weight(sample, np.ones((1, len(log_odds))), log_odds)
 
 
-def calibration_slope(sample: Sample, sigmoid: Sigmoid) -> Estimate | None:
+def calibration_slope(sample: ScoredRows, sigmoid: Sigmoid) -> Estimate | None:
     """Return the slope of the outcome on the risks' log-odds; under 1, risks are too extreme.
 
     None where the scores of cases and non-cases do not overlap, so that no slope is finite.
@@ -37,7 +37,7 @@ def calibration_slope(sample: Sample, sigmoid: Sigmoid) -> Estimate | None:
     return _last_weight(sample, design, 0.0)
 
 
-def _last_weight(sample: Sample, design: np.ndarray, offset: np.ndarray | float) -> Estimate:
+def _last_weight(sample: ScoredRows, design: np.ndarray, offset: np.ndarray | float) -> Estimate:
     """Fit a logistic regression, and return its last weight with a sandwich standard error."""
     tally = sample.tally
     weights = fit_binomial(design, tally.positives, tally.counts, np.zeros(len(design)), offset)

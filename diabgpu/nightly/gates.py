@@ -14,7 +14,7 @@ from diabgpu.metrics.calibration import Sigmoid
 from diabgpu.metrics.intervals import Estimate, Z, auc_difference, auc_influence
 from diabgpu.metrics.performance import roc_auc
 from diabgpu.metrics.reliability import calibration_intercept, calibration_slope
-from diabgpu.metrics.sample import Sample, standard_error
+from diabgpu.metrics.scored import ScoredRows, standard_error
 from diabgpu.nightly.config import Gates
 from diabgpu.nightly.decision import Challenger, Finding, Verdict
 from diabgpu.stages.decide import Scores
@@ -37,8 +37,8 @@ class Contender:
     patients: np.ndarray | None
 
     @cached_property
-    def sample(self) -> Sample:
-        return Sample.of(self.scores.raw, self.labels, self.patients)
+    def sample(self) -> ScoredRows:
+        return ScoredRows.of(self.scores.raw, self.labels, self.patients)
 
     @cached_property
     def auc(self) -> Estimate:

@@ -20,8 +20,8 @@ from diabgpu.data.splits import hold_out
 from diabgpu.data.synth import synth_frame
 from diabgpu.device import Device
 from diabgpu.errors import RunError
-from diabgpu.metrics.calibration import expit
 from diabgpu.metrics.performance import roc_auc
+from diabgpu.numerics.links import expit
 from diabgpu.options import ClusterOptions, ReadOptions
 from diabgpu.progress import Progress
 from diabgpu.recipe import BUILT_IN, Candidate, Classify, Validation, load_recipe

@@ -6,13 +6,12 @@ from sklearn.metrics import average_precision_score
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
-from diabgpu.metrics import sample
 from diabgpu.metrics.calibration import Sigmoid
 from diabgpu.metrics.compare import corrected_t_test, holm, wilcoxon
 from diabgpu.metrics.intervals import auc_difference, flag_intervals, score_intervals
 from diabgpu.metrics.performance import performance
 from diabgpu.metrics.reliability import calibration_intercept, calibration_slope
-from diabgpu.metrics.sample import Sample
+from diabgpu.metrics.scored import ScoredRows
 from diabgpu.metrics.tally import tally
 
 SIGMOID = Sigmoid(0.6, -0.9)
@@ -25,8 +24,8 @@ def metrics_of(raw, labels):
 
 def intervals_of(raw, labels, patients=None):
     return score_intervals(
-        Sample.of(raw, labels, patients), SIGMOID, metrics_of(raw, labels)
-    ) | flag_intervals(Sample.of(raw > 0, labels, patients))
+        ScoredRows.of(raw, labels, patients), SIGMOID, metrics_of(raw, labels)
+    ) | flag_intervals(ScoredRows.of(raw > 0, labels, patients))
 
 
 def delong(scores, labels):
@@ -44,10 +43,10 @@ def test_auc_intervals_are_delongs(scored):
     expected = stats.norm.interval(0.95, aucs[0], covariance[0, 0] ** 0.5)
     assert intervals_of(raw, labels)["roc_auc"] == pytest.approx(expected)
     error = ([1, -1] @ covariance @ [1, -1]) ** 0.5
-    paired = auc_difference(Sample.of(raw, labels), Sample.of(rival, labels))
+    paired = auc_difference(ScoredRows.of(raw, labels), ScoredRows.of(rival, labels))
     assert (paired.value, paired.error) == pytest.approx((aucs[0] - aucs[1], error))
     assert paired.p_value == pytest.approx(2 * stats.norm.sf(abs(paired.value) / error))
-    assert auc_difference(Sample.of(raw, labels), Sample.of(raw, labels)).p_value == 1
+    assert auc_difference(ScoredRows.of(raw, labels), ScoredRows.of(raw, labels)).p_value == 1
 
 
 def test_proportions_have_wilson_intervals(scored):
@@ -87,7 +86,7 @@ def test_three_cases_ranked_perfectly_are_not_certainty(n_visits):
 
 def test_long_samples_get_the_same_intervals_from_coarse_scores(scored, monkeypatch):
     exact = intervals_of(*scored)
-    monkeypatch.setattr(sample, "EXACT_ROWS", 0)
+    monkeypatch.setattr("diabgpu.metrics.scored.EXACT_ROWS", 0)
     for name, interval in intervals_of(*scored).items():
         assert interval == pytest.approx(exact[name], abs=1e-4)
 
@@ -105,14 +104,14 @@ def test_calibration_agrees_with_statsmodels(scored, grouped):
         calibration_intercept: sm.GLM(labels, np.ones(len(raw)), family, offset=log_odds),
     }
     for measure, model in oracles.items():
-        found, fit = measure(Sample.of(raw, labels, patients), SIGMOID), model.fit(**errors)
+        found, fit = measure(ScoredRows.of(raw, labels, patients), SIGMOID), model.fit(**errors)
         assert (found.value, found.error) == pytest.approx((fit.params[-1], fit.bse[-1]), abs=1e-6)
 
 
 def test_separated_or_constant_scores_have_no_calibration_slope(scored):
     _, labels = scored
     for raw in (labels * 1.0, labels * 0.0):
-        assert calibration_slope(Sample.of(raw, labels), SIGMOID) is None
+        assert calibration_slope(ScoredRows.of(raw, labels), SIGMOID) is None
 
 
 @pytest.mark.parametrize("decimals", [0, 8])

@@ -7,10 +7,11 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from diabgpu.data.table import Column, Table
-from diabgpu.metrics.calibration import Sigmoid, expit
+from diabgpu.metrics.calibration import Sigmoid
 from diabgpu.metrics.threshold import Threshold
 from diabgpu.nightly.config import Gates
 from diabgpu.nightly.gates import Contender, beats_chance, compare
+from diabgpu.numerics.links import expit
 from diabgpu.stages.decide import Decision
 from diabgpu.store.registry import State
 

@@ -17,7 +17,7 @@ EXACT_ROWS = 1 << 17
 
 
 @dataclass(frozen=True)
-class Sample:
+class ScoredRows:
     """A tally that remembers where each row is in it. It is never stored."""
 
     tally: Tally
