@@ -1,6 +1,8 @@
 """Keep the clusters that we start closed: a scheduler runs any code that a client sends it."""
 
+import ssl
 from pathlib import Path
+from typing import Any
 
 from distributed.security import Security
 
@@ -16,6 +18,26 @@ NO_HTTP_PAGES: dict[str, list[str]] = {
 
 
 KEY_FILES = ("ca.pem", "cert.pem", "key.pem")
+
+
+class _Security(Security):
+    """Takes a peer's hanging up for the end of its stream, as TCP does.
+
+    Otherwise newer OpenSSL queues an error, which Python goes on raising for the thread's healthy
+    connections (CPython issue 148594). Dask sends each message's length, so none can be cut short.
+    """
+
+    def get_listen_args(self, role: str) -> dict[str, Any]:
+        return _allowing_eof(super().get_listen_args(role))
+
+    def get_connection_args(self, role: str) -> dict[str, Any]:
+        return _allowing_eof(super().get_connection_args(role))
+
+
+def _allowing_eof(arguments: dict[str, Any]) -> dict[str, Any]:
+    # OpenSSL before 3 has neither the error nor the option.
+    arguments["ssl_context"].options |= getattr(ssl, "OP_IGNORE_UNEXPECTED_EOF", 0)
+    return arguments
 
 
 def make_keys(folder: Path) -> None:
@@ -38,4 +60,4 @@ def read_keys(folder: Path) -> Security:
         for role in ("client", "scheduler", "worker")
         for part in ("cert", "key")
     }
-    return Security(require_encryption=True, tls_ca_file=str(folder / "ca.pem"), **files)
+    return _Security(require_encryption=True, tls_ca_file=str(folder / "ca.pem"), **files)
