@@ -39,7 +39,8 @@ def _verbs(n_rows: int, folder: Path) -> Iterator[dict[str, Any]]:
     )
     yield _row("synth", n_rows, ("synth", "--rows", n_rows, "--out", data))
     yield _row("inspect", n_rows, ("inspect", data))
-    yield _row("train", n_rows, ("train", data, "--out", run))
+    # `scaling` and `scoring` time the default recipe's XGBoost at these sizes.
+    yield _row("train --only enriched", n_rows, ("train", data, "--only", "enriched", "--out", run))
     frame, scorer = pl.read_parquet(data), diabgpu.load(run)
     for flags in ((), ("--explain",)) if n_rows <= 10**6 else ((),):
         line = ("predict", run, data, "--out", scores, *flags)
