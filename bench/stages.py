@@ -92,9 +92,15 @@ def _one_core_stages(problem: peers.Problem, n_rows: int) -> Any:
 
 
 def _search(source: Source, problem: peers.Problem, n_draws: int, scratch: Path) -> dict[str, Any]:
-    """Both draw from one space, score on the same five folds, refit, and use every core."""
+    """Both draw from one space and use every core. Ours screens the draws on a sample of rows."""
     grid = SEARCH_SPACE | {"trees": TREES}
-    classify = {"model": "xgboost", "grid": grid, "draws": n_draws, "keep": 1}
+    classify = {
+        "model": "xgboost",
+        "grid": grid,
+        "draws": n_draws,
+        "keep": 1,
+        "screen_rows": 10_000,
+    }
     recipe = {"validation": {"repeats": 1}, "candidates": {"xgboost": {"classify": classify}}}
     (path := scratch / "search.toml").write_text(tomli_w.dumps(recipe))
     ours = timed(lambda: diabgpu.train(source.path, recipe=path), 1, warm_up=False)

@@ -10,7 +10,8 @@ import numpy as np
 
 from diabgpu.device import Array, namespace
 
-CPU_BATCH_ROWS = 1 << 14
+CPU_BATCH_ROWS = 1 << 16
+"""Shorter batches are no faster on one thread, and make several wait for the interpreter lock."""
 GPU_BATCH_ROWS = 1 << 23
 _MAX_JOINT_LEVELS = 2048
 _MAX_CODED_LEVELS = 256
