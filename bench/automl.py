@@ -12,7 +12,7 @@ import diabgpu
 from bench import peers
 from bench.measure import timed, write_results
 from bench.tables import Source, public
-from diabgpu.device import thread_budget
+from diabgpu.budget import thread_budget
 
 
 def main(size: str, out: Path) -> None:

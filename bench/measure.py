@@ -14,7 +14,8 @@ from typing import Any
 import polars as pl
 import psutil
 
-from diabgpu.device import gpu_names, pick_device, thread_budget
+from diabgpu.budget import thread_budget
+from diabgpu.device import gpu_names, pick_device
 
 PACKAGES = (
     *("diabgpu", "numpy", "scipy", "polars", "dask", "xgboost", "scikit-learn", "glum", "KDEpy"),

@@ -12,6 +12,7 @@ from bench import papers_leaks
 from bench.measure import write_results
 from bench.tables import public
 from diabgpu.cluster.runner import driver_device, open_runner
+from diabgpu.cluster.tasks import Workload
 from diabgpu.data.cohort import Cohort
 from diabgpu.data.load import load_cohort
 from diabgpu.data.splits import HoldOut, hold_out
@@ -95,7 +96,9 @@ def reproduce(study: Study) -> list[dict[str, Any]]:
 def held_out_metrics(cohort: Cohort, split: HoldOut, recipe: Recipe, seed: int) -> dict[str, Any]:
     """Run the protocol as `train` does, but for candidates that need not be fit to save."""
     rows, options = prepare_rows(cohort, split, recipe.validation, seed), TrainOptions()
-    with open_runner(options, driver_device(options), rows, None, "", Progress(True)) as runner:
+    with open_runner(
+        options, driver_device(options), Workload(rows), None, Progress(True)
+    ) as runner:
         results, failures = compare(runner, rows, recipe)
     if failures:
         raise RuntimeError(f"Candidates failed: {failures}")

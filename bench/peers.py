@@ -12,10 +12,10 @@ from sklearn.metrics import roc_auc_score
 from sklearn.mixture import GaussianMixture
 
 from bench.tables import Source
+from diabgpu.budget import thread_budget
 from diabgpu.data.load import load_cohort
 from diabgpu.data.profile import common_levels
 from diabgpu.data.splits import hold_out
-from diabgpu.device import thread_budget
 from diabgpu.options import ReadOptions
 from diabgpu.recipe import Validation
 from diabgpu.validation.protocol import prepare_rows

@@ -9,7 +9,7 @@ import diabgpu
 from bench import peers
 from bench.measure import command, timed, write_results
 from bench.tables import Source, main_table
-from diabgpu.device import thread_budget
+from diabgpu.budget import thread_budget
 
 N_FOLDS = 15
 

@@ -11,7 +11,7 @@ import polars as pl
 
 from bench.measure import command, gpus, write_results
 from bench.tables import synthetic
-from diabgpu.device import thread_budget
+from diabgpu.budget import thread_budget
 
 JOBS = {"enrichment": ("--recipe", "enrichment", "--only", "enriched"), "default": ()}
 

@@ -27,10 +27,11 @@ from bench import peers
 from bench.measure import timed, write_results
 from bench.papers import held_out_metrics
 from bench.tables import Source, main_table, synthetic
+from diabgpu.budget import thread_budget
 from diabgpu.data.cohort import Cohort
 from diabgpu.data.load import load_cohort
 from diabgpu.data.splits import HoldOut, hold_out
-from diabgpu.device import Device, thread_budget
+from diabgpu.device import Device
 from diabgpu.options import ReadOptions
 from diabgpu.recipe import Candidate, Select, load_recipe
 from diabgpu.stages.prepare import Preparer

@@ -16,8 +16,9 @@ import diabgpu
 from bench import peers
 from bench.measure import Timing, timed, write_results
 from bench.tables import MEASURED, Source, main_table
+from diabgpu.budget import thread_budget
 from diabgpu.data.table import Column, Table
-from diabgpu.device import Device, thread_budget
+from diabgpu.device import Device
 from diabgpu.numerics.kde import fit_kde
 from diabgpu.numerics.mixture import fit_mixture
 from diabgpu.recipe import load_recipe

@@ -6,7 +6,7 @@ from pathlib import Path
 from bench.measure import write_results
 from bench.protocol import side_by_side
 from bench.tables import public, synthetic
-from diabgpu.device import thread_budget
+from diabgpu.budget import thread_budget
 
 
 def main(size: str, out: Path) -> None:

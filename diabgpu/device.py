@@ -1,20 +1,19 @@
 """Pick the device, say why, and move arrays to and from it."""
 
 import ctypes
-import math
 import os
 import sys
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
-from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal
 
 import numpy as np
 
+from diabgpu.budget import thread_budget
 from diabgpu.errors import InputError
 
 Array = Any
@@ -30,7 +29,13 @@ class Device:
     kind: Literal["cpu", "gpu"] = "cpu"
     reason: str = "requested"
     threads: int = 1
-    """CPU threads that one task may use."""
+    """CPU threads, which the tasks that are running share."""
+    count_tasks: Callable[[], int] = field(default=int, repr=False, compare=False)
+    """Says how many those are."""
+
+    def task_threads(self) -> int:
+        """Return one task's share of the threads. It grows as other tasks end."""
+        return max(1, self.threads // max(1, self.count_tasks()))
 
     @property
     def xp(self) -> ModuleType:
@@ -98,29 +103,6 @@ def _gpu_obstacle() -> str | None:
     except Exception as error:
         return f"CuPy cannot run a kernel ({type(error).__name__}: {' '.join(str(error).split())})"
     return None
-
-
-def thread_budget() -> int:
-    """Return the CPUs this process may keep busy: the least of affinity, cgroup and Slurm."""
-    affinity = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    granted = (os.environ.get(name, "") for name in ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE"))
-    slurm = (int(cpus) for cpus in granted if cpus.isdigit())
-    return max(1, min((affinity or 1, *slurm, *_cgroup_quotas())))
-
-
-def _cgroup_quotas(
-    root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")
-) -> Iterator[int]:
-    """Yield the CPU quota of this process's control group and of each group above it."""
-    for line in membership.read_text().splitlines() if membership.exists() else ():
-        _, controllers, group = line.split(":", 2)
-        names = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
-        for folder in (Path(group), *Path(group).parents):
-            files = [root / controllers / folder.relative_to("/") / name for name in names]
-            if all(os.access(file, os.R_OK) for file in files):
-                quota, period = " ".join(file.read_text() for file in files).split()
-                if quota.isdigit():
-                    yield math.ceil(int(quota) / int(period))
 
 
 def namespace(array: Array) -> ModuleType:

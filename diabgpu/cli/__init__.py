@@ -57,7 +57,7 @@ def _before_any_verb(
     ] = False,
 ) -> None:
     """Turn an EHR table into a validated diabetes-risk model. Try: diabgpu train --demo"""
-    from diabgpu.device import thread_budget
+    from diabgpu.budget import thread_budget
 
     # Polars sizes its pool when it is imported, and knows nothing of Slurm's grant.
     os.environ.setdefault("POLARS_MAX_THREADS", str(thread_budget()))

@@ -17,9 +17,9 @@ from distributed import Nanny
 from distributed.comm import get_address_host
 from distributed.utils import get_ip
 
+from diabgpu.budget import thread_budget
 from diabgpu.cluster.security import LOOPBACK_HTTP, NO_HTTP_PAGES, read_keys
 from diabgpu.cluster.worker import CPUS_SETTING
-from diabgpu.device import thread_budget
 
 SETTINGS = NO_HTTP_PAGES | {
     "distributed.worker.profile.enabled": False,

@@ -15,7 +15,7 @@ from distributed import Client, KilledWorker
 
 from diabgpu import __version__
 from diabgpu.cluster.tasks import HOST_MEMORY_ADVICE, Shared, Task
-from diabgpu.cluster.worker import Job, release, run_task, worker_device
+from diabgpu.cluster.worker import Job, release, run_on_worker, worker_device
 from diabgpu.cluster.workspace import write_record
 from diabgpu.device import Device, DeviceRequest
 from diabgpu.errors import RunError
@@ -72,7 +72,7 @@ class WorkerPool:
             executor = self.cluster.client.get_executor(pure=False)
             for position, task in enumerate(tasks):
                 with dask.annotate(priority=-position):
-                    pending[executor.submit(partial(run_task, self.job, task, at_once))] = task
+                    pending[executor.submit(partial(run_on_worker, self.job, task, at_once))] = task
             while pending:
                 with _explaining_lost_scheduler():
                     while not (done := wait(pending, 1, FIRST_COMPLETED).done):

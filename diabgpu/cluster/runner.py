@@ -1,6 +1,7 @@
 """Run rounds of tasks wherever the options say, and keep each result so that a run can resume."""
 
 import signal
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -8,14 +9,14 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from diabgpu.cluster.local import open_local_pool, tasks_that_fit
 from diabgpu.cluster.slurm import allocated_nodes
-from diabgpu.cluster.tasks import Pool, Shared, Task
-from diabgpu.cluster.threads import ThreadPool, single_threaded_libraries, tasks_that_fit
+from diabgpu.cluster.tasks import Pool, Task, Workload
+from diabgpu.cluster.threads import single_threaded_libraries
 from diabgpu.cluster.workspace import Results, claim, exchange_folder
 from diabgpu.device import Device, gpu_names, pick_device
 from diabgpu.options import ClusterOptions
 from diabgpu.progress import Progress
-from diabgpu.records import decode, encode
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,7 @@ class Runner:
             def finish(task: Task, result: Any) -> None:
                 if self.results:
                     self.results.save(task.key, result)
-                # A fresh result takes the stored form too, so a resumed run sees the same types.
-                done[task.key] = decode(*encode(result))
+                done[task.key] = result
                 advance()
 
             if pending := [task for task in tasks if task.key not in done]:
@@ -64,15 +64,14 @@ def driver_device(options: ClusterOptions) -> Device:
 def open_runner(
     options: ClusterOptions,
     device: Device,
-    shared: Shared,
+    workload: Workload,
     workspace: Path | None,
-    key: str,
     progress: Progress,
 ) -> Iterator[Runner]:
-    """Yield a runner whose tasks all read `shared`.
+    """Yield a runner whose tasks all read `workload.shared`.
 
-    Results are kept in `workspace` under `key`, a digest of the data and settings. One run holds
-    a workspace at a time, and it is removed when the block ends without error.
+    Results are kept in `workspace`, which one run holds at a time. It is removed when the block
+    ends without error.
     """
     # Polars, on import, makes waits restart after Ctrl-C, which then goes unseen until a task ends.
     signal.siginterrupt(signal.SIGINT, True)
@@ -80,8 +79,13 @@ def open_runner(
         if workspace:
             stack.enter_context(claim(workspace))
         stack.enter_context(single_threaded_libraries())
-        pool = stack.enter_context(_open_pool(options, device, shared, workspace, progress))
-        results = Results.open(workspace, f"{key} {pool.device.kind}") if workspace else None
+        # Warning filters are shared by all threads, so this cannot be done within a task. What
+        # scikit-learn warns of, such as a fit that has not converged, is told in the notes.
+        stack.enter_context(warnings.catch_warnings())
+        warnings.filterwarnings("ignore", category=UserWarning, module=r"sklearn\.")
+        pool = stack.enter_context(_open_pool(options, device, workload, workspace, progress))
+        key = f"{workload.key} {pool.device.kind}"
+        results = Results.open(workspace, key) if workspace else None
         try:
             yield Runner(pool, results, progress)
         except KeyboardInterrupt:
@@ -97,11 +101,12 @@ def open_runner(
 def _open_pool(
     options: ClusterOptions,
     device: Device,
-    shared: Shared,
+    workload: Workload,
     workspace: Path | None,
     progress: Progress,
 ) -> Iterator[Pool]:
-    """Yield this process's threads, unless the job has somewhere else to run."""
+    """Yield this node's own pool, unless the job has somewhere else to run."""
+    shared = workload.shared
     ours_to_size = device.kind == "cpu" and options.workers is None and options.scheduler is None
     if ours_to_size and (n_tasks := tasks_that_fit(shared, device)):
         progress.say(f"Memory holds {n_tasks} of these fits at once; --workers overrides that")
@@ -110,8 +115,9 @@ def _open_pool(
     # A lone GPU gains nothing from a worker process, which takes seconds to start.
     several_gpus = device.kind == "gpu" and (options.workers or len(gpu_names())) > 1
     if not (elsewhere or (several_gpus and find_spec("dask_cuda")) or options.dashboard):
-        n_threads = 1 if device.kind == "gpu" else options.workers or device.threads
-        yield ThreadPool(shared.to(device.xp), device, min(n_threads, device.threads))
+        n_workers = 1 if device.kind == "gpu" else options.workers or device.threads
+        with open_local_pool(workload, device, min(n_workers, device.threads), progress) as local:
+            yield local
         return
 
     from diabgpu.cluster.launch import join_cluster, start_cluster

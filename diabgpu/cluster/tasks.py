@@ -1,12 +1,17 @@
 """What a task is, what runs one, and what to say when one runs out of memory."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, Protocol, Self
 
+from threadpoolctl import ThreadpoolController
+
 from diabgpu.device import Device
 from diabgpu.errors import RunError
+from diabgpu.records import decode, encode
 
 HOST_MEMORY_ADVICE = (
     "Use fewer --workers, so that fewer folds are in memory at once, or ask for more memory "
@@ -33,6 +38,19 @@ class Task(Protocol):
     def run(self, shared: Any, device: Device) -> Any: ...
 
 
+@dataclass(frozen=True)
+class Workload:
+    """What is known of a run's tasks before the first is made."""
+
+    shared: Shared
+    key: str = ""
+    """A digest of the data and settings, under which results are kept."""
+    most_tasks: int = sys.maxsize
+    """No more workers than this are worth starting."""
+    libraries: tuple[str, ...] = ()
+    """The large modules that tasks will import."""
+
+
 class Pool(Protocol):
     """Threads or workers that run tasks."""
 
@@ -41,6 +59,13 @@ class Pool(Protocol):
 
     def compute(self, tasks: Sequence[Task], finish: Callable[[Task, Any], None]) -> None:
         """Run the tasks, and call `finish(task, result)` in this thread as each one ends."""
+
+
+def run_task(task: Task, shared: Shared, device: Device, openmp: ThreadpoolController) -> Any:
+    """Return the result in its stored form, as a resumed run would see it: with nothing cached."""
+    # OpenMP's limit belongs to a thread, so it is set where the task runs.
+    with openmp.limit(limits=1):
+        return decode(*encode(task.run(shared, device)))
 
 
 @contextmanager

@@ -11,12 +11,11 @@ from distributed import get_worker
 from threadpoolctl import ThreadpoolController
 
 from diabgpu import __version__
-from diabgpu.cluster.tasks import Shared, Task, explaining_memory
+from diabgpu.cluster.tasks import Shared, Task, explaining_memory, run_task
 from diabgpu.cluster.threads import single_threaded_libraries
 from diabgpu.cluster.workspace import read_record
 from diabgpu.device import Device, DeviceRequest, pick_device
 from diabgpu.errors import RunError
-from diabgpu.records import decode, encode
 
 CPUS_SETTING = "diabgpu.cpus"
 """The Dask setting for one worker's CPUs. Unset, a worker has one for each of its threads."""
@@ -53,16 +52,14 @@ def worker_device(job: Job) -> Device:
     return pick_device(job.device)
 
 
-def run_task(job: Job, task: Task, at_once: int) -> Any:
+def run_on_worker(job: Job, task: Task, at_once: int) -> Any:
     """Run `task`, with the CPUs left to it if this worker is given `at_once` tasks."""
     with explaining_memory():
         loaded = _load(job)
         slots = get_worker().state.nthreads
         cpus = dask.config.get(CPUS_SETTING, min(slots, loaded.device.threads))
         device = replace(loaded.device, threads=max(1, cpus // min(slots, at_once)))
-        with loaded.openmp.limit(limits=1):
-            # The stored form leaves behind whatever a record has cached, on the GPU or not.
-            return decode(*encode(task.run(loaded.shared, device)))
+        return run_task(task, loaded.shared, device, loaded.openmp)
 
 
 def release(job: Job) -> None:

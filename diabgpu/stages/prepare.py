@@ -179,3 +179,5 @@ STAGES: dict[str, Callable[[Training, Any], Training]] = {
     "resample": _resample,
 }
 """Each stage by its name in a `Candidate`, in the order of the pipeline."""
+STAGE_LIBRARIES = {"select": "lightgbm", "cluster": "sklearn.cluster"}
+"""The large module that a stage imports when it first runs."""

@@ -15,6 +15,7 @@ from pathlib import Path
 from diabgpu.errors import RunError
 from diabgpu.store.atomic import try_lock
 
+HEARTBEAT_THREAD = "diabgpu-heartbeat"
 HEARTBEAT_SECONDS = 10
 STALE_SECONDS = 180
 
@@ -51,7 +52,7 @@ def sole_writer(path: Path) -> Iterator[Callable[[], None]]:
                 with suppress(OSError):
                     os.utime(path)
 
-        threading.Thread(target=beat, daemon=True).start()
+        threading.Thread(target=beat, name=HEARTBEAT_THREAD, daemon=True).start()
         try:
             yield confirm
         finally:

@@ -1,13 +1,13 @@
 """Turn the fits that a round needs into tasks, so that nothing is fitted twice."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
 from diabgpu.cluster.runner import Runner
-from diabgpu.recipe import Decide
-from diabgpu.stages.prepare import STAGES
+from diabgpu.recipe import Decide, Recipe
+from diabgpu.stages.classify.base import LEARNERS
+from diabgpu.stages.prepare import STAGE_LIBRARIES, STAGES
 from diabgpu.validation.tasks import FitTask, Fold, Job, Outcome
 
 Fits = list[tuple[Job, Fold | None]]
@@ -23,11 +23,7 @@ def run_round(runner: Runner, wanted: dict[str, Fits], label: str) -> dict[str, 
     tasks = [FitTask(fold, tuple(jobs.values())) for (_, fold), jobs in groups.items()]
     # Recipes list their slow candidates last, and a round ends soonest if those start first.
     tasks.reverse()
-    # Warning filters are shared by all threads, so this cannot be done within a task. What
-    # scikit-learn warns of, such as a fit that has not converged, is told in the notes.
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", category=UserWarning, module=r"sklearn\.")
-        finished = runner.run(tasks, label) if tasks else []
+    finished = runner.run(tasks, label) if tasks else []
     outcomes = {
         (repr(job), task.fold): outcome
         for task, results in zip(tasks, finished, strict=True)
@@ -41,6 +37,21 @@ def run_round(runner: Runner, wanted: dict[str, Fits], label: str) -> dict[str, 
 
 def first_failure(outcomes: Iterable[Outcome]) -> str | None:
     return next((outcome.failure for outcome in outcomes if outcome.failure), None)
+
+
+def most_tasks(recipe: Recipe) -> int:
+    """Return a bound on the tasks in any round of the recipe's cross-validation."""
+    plan = recipe.validation
+    return len(recipe.candidates) * plan.repeats * plan.folds * (plan.inner_folds or 1)
+
+
+def libraries_of(recipe: Recipe) -> tuple[str, ...]:
+    """Name the large modules that the recipe's tasks import on a CPU."""
+    names: list[str | None] = []
+    for candidate in recipe.candidates.values():
+        names += [name for stage, name in STAGE_LIBRARIES.items() if getattr(candidate, stage)]
+        names.append(LEARNERS[candidate.classify.model].library)
+    return tuple(sorted(set(filter(None, names))))
 
 
 def _as_fitted(job: Job) -> Job:

@@ -15,6 +15,7 @@ import psutil
 
 from diabgpu import __version__
 from diabgpu.cluster.runner import open_runner
+from diabgpu.cluster.tasks import Workload
 from diabgpu.data.load import load_cohort
 from diabgpu.data.splits import hold_out
 from diabgpu.data.synth import synth_frame
@@ -136,7 +137,7 @@ def _compare_workers(rows: Rows, device: Device) -> tuple[bool, str]:
     task = FitTask(None, (Job(Candidate(), ({},)),))
     # Asking for two workers starts Dask-CUDA even on a lone GPU.
     options = ClusterOptions(workers=2)
-    with open_runner(options, device, rows, None, "", Progress(quiet=True)) as runner:
+    with open_runner(options, device, Workload(rows), None, Progress(quiet=True)) as runner:
         ((found,),) = runner.run([task], "Dask-CUDA")
     return _agreement(task.run(rows, CPU)[0], found)
 

@@ -2,10 +2,12 @@ import os
 import subprocess
 import sys
 
+import psutil
 import pytest
 
-from diabgpu import device
-from diabgpu.device import pick_device, thread_budget
+from diabgpu import budget
+from diabgpu.budget import thread_budget
+from diabgpu.device import pick_device
 
 
 def test_a_gpu_that_is_hidden_gives_the_cpu_with_a_reason_or_a_clear_error():
@@ -37,19 +39,33 @@ def test_the_budget_follows_affinity():
 
 
 @pytest.mark.parametrize(
-    ("membership", "files", "quotas"),
+    ("membership", "files", "cpus", "memory"),
     [
-        ("0::/job/step", {"job/step/cpu.max": "max 100", "job/cpu.max": "250 100"}, [3]),
+        ("0::/job/step", {"job/step/cpu.max": "max 100", "job/cpu.max": "250 100"}, 3, None),
+        ("0::/job/step", {"job/step/memory.max": "max", "job/memory.max": "4096"}, 64, 4096),
         (
             "4:memory:/pod\n3:cpu,cpuacct:/pod",
-            {"cpu,cpuacct/cpu.cfs_quota_us": "400", "cpu,cpuacct/cpu.cfs_period_us": "100"},
-            [4],
+            {
+                "cpu,cpuacct/cpu.cfs_quota_us": "400",
+                "cpu,cpuacct/cpu.cfs_period_us": "100",
+                "memory/pod/memory.limit_in_bytes": "8192",
+            },
+            4,
+            8192,
         ),
-        ("1:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100"}, []),
+        ("1:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100"}, 64, None),
     ],
 )
-def test_a_quota_counts_at_any_level_of_either_cgroup_version(tmp_path, membership, files, quotas):
+def test_a_limit_counts_at_any_level_of_either_cgroup_version(
+    tmp_path, monkeypatch, membership, files, cpus, memory
+):
     for name, text in (files | {"membership": membership}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
-    assert list(device._cgroup_quotas(tmp_path, tmp_path / "membership")) == quotas
+    monkeypatch.setattr(budget, "CGROUPS", tmp_path)
+    monkeypatch.setattr(budget, "MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr(os, "environ", {})
+    assert thread_budget() == cpus
+    free = (memory or psutil.virtual_memory().total) - psutil.Process().memory_info().rss
+    assert budget.free_memory(cpus) == pytest.approx(free, abs=10 << 20)

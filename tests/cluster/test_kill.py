@@ -3,6 +3,7 @@
 import os
 import random
 import subprocess
+import sys
 import time
 
 import dask
@@ -10,6 +11,7 @@ import psutil
 import pytest
 from distributed import LocalCluster
 
+from diabgpu.budget import thread_budget
 from diabgpu.cluster.security import LOOPBACK_HTTP, make_keys, read_keys
 from tests.cluster.training import DIABGPU, arguments, finished_tasks, numbers
 
@@ -26,17 +28,37 @@ def at_a_random_moment(trial, run, out, until):
     assert run.poll() is None
 
 
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 @pytest.mark.parametrize("trial", TRIALS)
 def test_a_killed_driver_resumes_to_the_same_numbers(trial, cohort, unbroken, tmp_path, until):
     out = tmp_path / "run"
-    with subprocess.Popen([*DIABGPU, *arguments(cohort, out), "--workers=1"]) as run:
+    with subprocess.Popen([*DIABGPU, *arguments(cohort, out), "--workers=2"]) as run:
         at_a_random_moment(trial, run, out, until)
+        workers = psutil.Process(run.pid).children()
         run.kill()
+    until(lambda: all(map(has_ended, workers)), seconds=5)
     assert not out.exists()
-    again = [*DIABGPU, *arguments(cohort, out), "--workers=2"]
+    again = [*DIABGPU, *arguments(cohort, out), "--workers=1"]
     assert "resuming with" in subprocess.run(again, capture_output=True, text=True).stderr
     assert numbers(cohort, out) == unbroken
     assert list(tmp_path.iterdir()) == [out]
+
+
+@pytest.mark.skipif(sys.platform != "linux" or thread_budget() < 2, reason="nothing is forked")
+@pytest.mark.parametrize("trial", TRIALS)
+def test_a_killed_fork_changes_no_number(trial, cohort, unbroken, tmp_path, until):
+    out = tmp_path / "run"
+    with subprocess.Popen([*DIABGPU, *arguments(cohort, out), "--workers=2"]) as run:
+        at_a_random_moment(trial, run, out, until)
+        psutil.Process(run.pid).children()[trial % 2].kill()
+    assert run.returncode == 0
+    assert numbers(cohort, out) == unbroken
 
 
 @pytest.fixture(scope="module")

@@ -10,6 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_info
 
 from diabgpu.cluster.runner import driver_device, open_runner
+from diabgpu.cluster.tasks import Workload
 from diabgpu.options import ClusterOptions
 from diabgpu.progress import Progress
 from diabgpu.records import record
@@ -33,6 +34,7 @@ class ToyResult:
     node: str | None
     loads: int
     threads: int
+    last_threads: int
     library_threads: int
     start: float
     end: float
@@ -51,7 +53,7 @@ class Toy:
         return f"toy-{self.number}"
 
     def run(self, shared, device):
-        start = time.time()
+        start, threads = time.time(), device.task_threads()
         if self.error:
             raise self.error
         if self.fuse and self.fuse.exists():
@@ -64,7 +66,8 @@ class Toy:
             pid=os.getpid(),
             node=os.environ.get("SLURMD_NODENAME"),
             loads=len(LOADS),
-            threads=device.threads,
+            threads=threads,
+            last_threads=device.task_threads(),
             library_threads=max(library["num_threads"] for library in threadpool_info()),
             start=start,
             end=time.time(),
@@ -76,4 +79,4 @@ def toy_runner(workspace=None, key="key", rows=5, progress=None, **options):
     options = ClusterOptions(**{"device": "cpu"} | options)
     table = ToyTable(np.arange(rows))
     progress = progress or Progress(quiet=True)
-    return open_runner(options, driver_device(options), table, workspace, key, progress)
+    return open_runner(options, driver_device(options), Workload(table, key), workspace, progress)

@@ -6,6 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from diabgpu.cluster.runner import open_runner
+from diabgpu.cluster.tasks import Workload
 from diabgpu.device import Device
 from diabgpu.errors import InputError
 from diabgpu.options import ClusterOptions, parse
@@ -30,7 +31,9 @@ def rows_of(sample, n_folds=3):
 
 @contextmanager
 def running(rows):
-    with open_runner(ClusterOptions(), Device(), rows, None, "", Progress(quiet=True)) as runner:
+    with open_runner(
+        ClusterOptions(), Device(), Workload(rows), None, Progress(quiet=True)
+    ) as runner:
         yield runner
 
 

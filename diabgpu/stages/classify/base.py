@@ -101,6 +101,8 @@ class Learner:
     """Why a model of this kind is compared but never saved."""
     row_limit: Callable[[str], int | None] = lambda _: None
     """The most real rows that it is fitted on, given the kind of device."""
+    library: str | None = None
+    """The large module that a fit on a CPU imports. Workers then share one import of it."""
 
     def fit(self, training: Training, settings: Sequence[Setting]) -> Fit:
         return self.fitter(training, [self.check(setting) for setting in settings])
@@ -117,12 +119,18 @@ LEARNERS: dict[str, Learner] = {}
 
 
 def learner(
-    name: str, parameters: type, path: str | None = None, max_rows: int | None = None
+    name: str,
+    parameters: type,
+    path: str | None = None,
+    max_rows: int | None = None,
+    library: str | None = None,
 ) -> Callable[[F], F]:
     """Register the decorated function as the classifier that recipes call `name`."""
 
     def register(fitter: F) -> F:
-        LEARNERS[name] = Learner(name, fitter, parameters, path, row_limit=lambda _: max_rows)
+        LEARNERS[name] = Learner(
+            name, fitter, parameters, path, row_limit=lambda _: max_rows, library=library
+        )
         return fitter
 
     return register

@@ -58,14 +58,14 @@ class Blockwise:
         return logit(total, _SMALLEST_VOTE) if self.votes else total
 
 
-@learner("voting", LinearSetting)
+@learner("voting", LinearSetting, library="scipy.sparse")
 def fit_voting(training: Training, settings: Sequence[LinearSetting]) -> Fit:
     members = _fit_members(training, as_in_final_fit(training, settings))
     weights = np.tile([0, *[1 / len(members)] * len(members)], (len(settings), 1))
     return _joined(training, members, weights, convergence_notes(members), votes=True)
 
 
-@learner("stacking", LinearSetting)
+@learner("stacking", LinearSetting, library="scipy.sparse")
 def fit_stacking(training: Training, settings: Sequence[LinearSetting]) -> Fit:
     """The second layer learns from probabilities of real rows that the first had not seen."""
     settings = as_in_final_fit(training, settings)

@@ -36,10 +36,10 @@ def estimator(
     **fixed: Any,
 ) -> None:
     """Register the estimator at `path`, within either library, as the classifier `name`."""
+    module, _, kind = path.partition(".")
 
     def fit(training: Training, settings: Sequence[Any]) -> Fit:
         on_gpu = training.device.kind == "gpu" and has_cuml()
-        module, _, kind = path.partition(".")
         build = getattr(library(f"{'cuml' if on_gpu else 'sklearn'}.{module}"), kind)
         matrix, labels = training.features.dense(), training.labels.astype("int32")
         if on_gpu:
@@ -61,7 +61,9 @@ def estimator(
     def row_limit(device: str) -> int:
         return max_rows * (GPU_ROWS_FACTOR if device == "gpu" and has_cuml() else 1)
 
-    LEARNERS[name] = Learner(name, fit, parameters, unsaved=unsaved, row_limit=row_limit)
+    LEARNERS[name] = Learner(
+        name, fit, parameters, unsaved=unsaved, row_limit=row_limit, library=f"sklearn.{module}"
+    )
 
 
 def _keywords(build: type, setting: Any, seed: int) -> dict[str, Any]:

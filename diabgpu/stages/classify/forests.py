@@ -119,7 +119,7 @@ estimator(
 )
 
 
-@learner("rules", RuleSetting, max_rows=MAX_ROWS)
+@learner("rules", RuleSetting, library="sklearn.tree", max_rows=MAX_ROWS)
 def learn_rules(training: Training, settings: Sequence[RuleSetting]) -> Fit:
     matrix, labels = to_host(training.features.dense()), to_host(training.labels)
     return Fit(side_by_side([_rules(matrix, labels, s, training.seed) for s in settings]), "cpu")

@@ -32,7 +32,7 @@ class LightGBMSetting:
     reg_alpha: NonNegativeFloat = 0.0
 
 
-@learner("lightgbm", LightGBMSetting, path="trees", max_rows=2_000_000)
+@learner("lightgbm", LightGBMSetting, library="lightgbm", path="trees", max_rows=2_000_000)
 def fit(training: Training, settings: Sequence[LightGBMSetting]) -> Fit:
     lightgbm = library("lightgbm")
     shared = LIGHTGBM | {"objective": "binary", "subsample_freq": 1, "seed": training.seed}

@@ -67,7 +67,7 @@ class Linear:
         return Contributions(values, base, features.names, features.sources, inputs)
 
 
-@learner("logistic", LinearSetting)
+@learner("logistic", LinearSetting, library="scipy.sparse")
 def fit(training: Training, settings: Sequence[LinearSetting]) -> Fit:
     model = fit_linear(training.features, training.labels, as_in_final_fit(training, settings))
     return Fit(model, training.device.kind, convergence_notes([model]))

@@ -10,8 +10,9 @@ import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 from pydantic.dataclasses import dataclass
 
+from diabgpu.budget import thread_budget
 from diabgpu.data.table import count_codes
-from diabgpu.device import Array, namespace, thread_budget, to_host
+from diabgpu.device import Array, namespace, to_host
 from diabgpu.numerics.links import logit
 from diabgpu.options import STRICT
 from diabgpu.recipe import Fraction
@@ -85,7 +86,7 @@ class Boosted:
         return Contributions(values[:, :-1], base, features.names, features.sources, inputs)
 
 
-@learner("xgboost", XGBoostSetting, path="trees")
+@learner("xgboost", XGBoostSetting, library="xgboost", path="trees")
 def fit(training: Training, settings: Sequence[XGBoostSetting]) -> Fit:
     xgboost = library("xgboost")
     device = training.device
@@ -105,11 +106,13 @@ def fit(training: Training, settings: Sequence[XGBoostSetting]) -> Fit:
             "base_score": base,
             "scale_pos_weight": (1 - prevalence) / prevalence if balanced else 1,
             "device": "cuda" if kind == "gpu" else "cpu",
-            "nthread": device.threads,
+            "nthread": (threads := device.task_threads()),
             "seed": training.seed,
         }
         booster = xgboost.Booster(parameters, [matrix])
         for step in range(max(trees for pick, trees in picks if pick == index)):
+            if threads != (threads := device.task_threads()):
+                booster.set_param("nthread", threads)
             booster.update(matrix, step)
         boosters.append(booster)
         offsets.append(float(logit(base)))
@@ -128,7 +131,7 @@ def _quantised(training: Training, kind: str) -> Any:
         namespace(rows).get_default_memory_pool().free_all_blocks()
     else:
         rows, labels = to_host(rows), to_host(labels)
-    return library("xgboost").QuantileDMatrix(rows, labels, nthread=training.device.threads)
+    return library("xgboost").QuantileDMatrix(rows, labels, nthread=training.device.task_threads())
 
 
 def _lowered(block: Feature) -> Feature:
