@@ -54,20 +54,20 @@ def fit_mixture(
 ) -> Mixture:
     """Fit every size from every start by EM, as one batch, and keep the lowest BIC.
 
-    A recorded value stands for an interval, whose variance is its `blur`. EM sees each value's
-    second moment with the blur added, so no component can be narrower than the recording
-    resolution. Values are merged into cells of 1/16 of a standard deviation that keep their first
-    two moments, so a step costs O(cells x components) whatever the number of rows. EM stops once
-    every fit has had steps that gained under `tolerance` in mean log-likelihood, which is where
-    scikit-learn would stop it. Sizes are capped at the number of cells. A component of only a few
-    rows is left out of the result, since its mean would be a patient's value.
+    A recorded value stands for an interval, whose variance is its `blur`, and no component is
+    narrower than the mean blur of its members. Values are merged into cells of 1/16 of a standard
+    deviation that keep their first two moments, so a step costs O(cells x components) whatever the
+    number of rows. EM stops once every fit has had steps that gained under `tolerance` in mean
+    log-likelihood, which is where scikit-learn would stop it. Sizes are capped at the number of
+    cells. A component of only a few rows is left out of the result, since its mean would be a
+    patient's value.
     """
     cells = ((points - points[0]) * CELLS_PER_UNIT).astype(np.int64)
-    counts, first, second = merge_cells(cells, counts, points, points**2 + blur)
+    counts, first, second, blur = merge_cells(cells, counts, points, points**2, blur)
     n_rows = float(counts.sum())
     stats = np.stack([np.ones_like(first), first, second])
     shares = counts / n_rows
-    mass = np.ascontiguousarray((stats * shares).T)
+    mass = np.ascontiguousarray((np.vstack([stats, blur]) * shares).T)
 
     tried = np.unique(np.minimum(sizes, len(first)))
     fit_sizes = np.repeat(tried, n_starts)
@@ -79,7 +79,8 @@ def fit_mixture(
     for step in range(max_steps + 1):
         weights = np.maximum(sums[:, 0], 1e-30)
         means = sums[:, 1] / weights
-        variances = np.maximum(sums[:, 2] / weights - means**2, MIN_VARIANCE)
+        floors = np.maximum(sums[:, 3] / weights, MIN_VARIANCE)
+        variances = np.maximum(sums[:, 2] / weights - means**2, floors)
         joint = _quadratics(weights, means, variances) @ stats
         np.exp(np.maximum(joint, _LOG_TINY, out=joint), out=joint)
         density = members @ joint
@@ -116,7 +117,7 @@ def _quadratics(weights: np.ndarray, means: np.ndarray, variances: np.ndarray) -
 def _starting_sums(
     mass: np.ndarray, sizes: np.ndarray, n_starts: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Split the cells by k-means, and sum `mass` over each part: (n_components, 3).
+    """Split the cells by k-means, and sum `mass` over each part: (n_components, n_statistics).
 
     Each start draws one k-means++ sequence, of which size K takes the first K. On a line, clusters
     are runs of cells, so a Lloyd step is a difference of cumulative sums.
@@ -131,7 +132,7 @@ def _starting_sums(
 
     centres = np.concatenate([np.sort(seeds[:, :size]).ravel() for size in sizes])
     last = np.cumsum(np.repeat(sizes, n_starts)) - 1
-    cumulative = np.vstack([np.zeros(3), np.cumsum(mass, axis=0)])
+    cumulative = np.vstack([np.zeros(mass.shape[1]), np.cumsum(mass, axis=0)])
     starts, stops = np.zeros((2, len(centres)), np.int64)
     for _ in range(6):
         stops[:-1] = starts[1:] = np.searchsorted(points, (centres[:-1] + centres[1:]) / 2)
