@@ -82,6 +82,18 @@ def test_bic_finds_the_number_of_components_at_the_default_tolerance():
     assert len(mixture_of(np.random.default_rng(1).normal(size=5000), range(1, 11)).means) == 1
 
 
+@pytest.mark.parametrize("blur", [0.01, 0.07])
+def test_the_resolution_widens_only_components_narrower_than_itself(blur):
+    points, counts = counted(three_humps())
+    exact = mixture_of(three_humps(), [1]).variances
+    rng = np.random.default_rng(0)
+    assert fit_mixture(points, counts, blur + 0 * points, [1], 3, rng).variances == pytest.approx(
+        exact
+    )
+    humps = fit_mixture(points, counts, blur + 0 * points, [3], 3, rng, tolerance=1e-8)
+    assert humps.variances.min() == pytest.approx(max(blur, 0.2**2), rel=0.1)
+
+
 def test_likelihood_never_drops():
     bics = [mixture_of(three_humps(), [5], tolerance=0, max_steps=n).best_bic[0] for n in range(12)]
     assert (np.diff(bics) <= 1e-6).all() and bics[-1] < bics[0]
