@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -17,6 +18,12 @@ def thread_budget() -> int:
     limits = _cgroup_limits(["cpu.cfs_quota_us", "cpu.cfs_period_us"], ["cpu.max"])
     quotas = (math.ceil(quota / period) for quota, period in limits)
     return max(1, min((affinity or 1, *slurm, *quotas)))
+
+
+def threads_per_task() -> int:
+    """Return the most threads that the user lets one fit have."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, int(asked)) if asked.isdigit() else sys.maxsize
 
 
 def free_memory(n_cpus: int) -> int:

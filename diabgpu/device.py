@@ -4,7 +4,7 @@ import ctypes
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from diabgpu.budget import thread_budget
+from diabgpu.budget import thread_budget, threads_per_task
 from diabgpu.errors import InputError
 
 Array = Any
@@ -30,12 +30,13 @@ class Device:
     reason: str = "requested"
     threads: int = 1
     """CPU threads, which the tasks that are running share."""
+    most_per_task: int = sys.maxsize
     count_tasks: Callable[[], int] = field(default=int, repr=False, compare=False)
-    """Says how many those are."""
+    """Says how many tasks are running."""
 
     def task_threads(self) -> int:
         """Return one task's share of the threads. It grows as other tasks end."""
-        return max(1, self.threads // max(1, self.count_tasks()))
+        return min(max(1, self.threads // max(1, self.count_tasks())), self.most_per_task)
 
     @property
     def xp(self) -> ModuleType:
@@ -51,15 +52,16 @@ def pick_device(request: DeviceRequest = "auto") -> Device:
 
     `auto` takes a GPU if a kernel really runs on it. `gpu` without one is an `InputError`.
     """
+    cpu = Device("cpu", "requested", thread_budget(), threads_per_task())
     if request == "cpu":
-        return Device("cpu", "requested", thread_budget())
+        return cpu
     if (obstacle := _gpu_obstacle()) is None:
-        return Device("gpu", f"found {', '.join(gpu_names())}", thread_budget())
+        return replace(cpu, kind="gpu", reason=f"found {', '.join(gpu_names())}")
     if request == "gpu":
         raise InputError(
             f"--device gpu was asked for, but {obstacle}. Run on a GPU node, or use --device cpu."
         )
-    return Device("cpu", obstacle, thread_budget())
+    return replace(cpu, reason=obstacle)
 
 
 def gpu_names() -> tuple[str, ...]:

@@ -58,7 +58,9 @@ def run_on_worker(job: Job, task: Task, at_once: int) -> Any:
         loaded = _load(job)
         slots = get_worker().state.nthreads
         cpus = dask.config.get(CPUS_SETTING, min(slots, loaded.device.threads))
-        device = replace(loaded.device, threads=max(1, cpus // min(slots, at_once)))
+        threads = max(1, cpus // min(slots, at_once))
+        # A worker's OMP_NUM_THREADS is Dask's doing, not the user's.
+        device = replace(loaded.device, threads=threads, most_per_task=threads)
         return run_task(task, loaded.shared, device, loaded.openmp)
 
 

@@ -9,10 +9,11 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 from pydantic.dataclasses import dataclass
+from threadpoolctl import ThreadpoolController
 
 from diabgpu.budget import thread_budget
 from diabgpu.data.table import count_codes
-from diabgpu.device import Array, namespace, to_host
+from diabgpu.device import Array, Device, namespace, to_host
 from diabgpu.numerics.links import logit
 from diabgpu.options import STRICT
 from diabgpu.recipe import Fraction
@@ -24,6 +25,8 @@ from diabgpu.stages.prepare import Training
 
 _CUT_PLACE = 0.4721
 """How far between two training values a cut lies. A value to score could be exactly midway."""
+_ROWS_PER_THREAD = 10_000
+"""With fewer, threads spend longer waiting for each other than they save."""
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
@@ -88,40 +91,57 @@ class Boosted:
 
 @learner("xgboost", XGBoostSetting, library="xgboost", path="trees")
 def fit(training: Training, settings: Sequence[XGBoostSetting]) -> Fit:
-    xgboost = library("xgboost")
     device = training.device
     kind = "gpu" if device.kind == "gpu" and _can_use_gpu() else "cpu"
-    matrix, prevalence = _quantised(training, kind), float(training.labels.mean())
     families = list(dict.fromkeys(replace(setting, trees=1) for setting in settings))
     picks = tuple((families.index(replace(s, trees=1)), s.trees) for s in settings)
+    longest = [
+        replace(family, trees=max(trees for pick, trees in picks if pick == index))
+        for index, family in enumerate(families)
+    ]
+    prevalence = float(training.labels.mean())
+    # XGBoost takes no more threads than OpenMP's limit, which a task otherwise holds at one.
+    with _openmp().limit(limits=min(device.threads, device.most_per_task)):
+        matrix = _quantised(training, kind)
+        common = {"device": "cuda" if kind == "gpu" else "cpu", "seed": training.seed}
+        boosters = [_boost(matrix, s, prevalence, common, device) for s in longest]
 
-    boosters, offsets = [], []
-    for index, family in enumerate(families):
-        parameters = asdict(family)
-        del parameters["trees"]
-        balanced = parameters.pop("class_weight") == "balanced"
-        base = 0.5 if balanced else prevalence
-        parameters |= {
-            "objective": "binary:logistic",
-            "base_score": base,
-            "scale_pos_weight": (1 - prevalence) / prevalence if balanced else 1,
-            "device": "cuda" if kind == "gpu" else "cpu",
-            "nthread": (threads := device.task_threads()),
-            "seed": training.seed,
-        }
-        booster = xgboost.Booster(parameters, [matrix])
-        for step in range(max(trees for pick, trees in picks if pick == index)):
-            if threads != (threads := device.task_threads()):
-                booster.set_param("nthread", threads)
-            booster.update(matrix, step)
-        boosters.append(booster)
-        offsets.append(float(logit(base)))
-
-    notes = () if kind == device.kind else ("XGBoost could not use the GPU and ran on the CPU.",)
-    model = Boosted(tuple(bytes(b.save_raw("ubj")) for b in boosters), picks, tuple(offsets))
-    # These boosters are already on the task's device, and keep to its share of the threads.
+    offsets = tuple(float(logit(_base_score(family, prevalence))) for family in families)
+    model = Boosted(tuple(bytes(b.save_raw("ubj")) for b in boosters), picks, offsets)
+    # These boosters are already on the task's device.
     vars(model)["_loaded"] = boosters
+    notes = () if kind == device.kind else ("XGBoost could not use the GPU and ran on the CPU.",)
     return Fit(model, kind, notes)
+
+
+def _boost(
+    matrix: Any, setting: XGBoostSetting, prevalence: float, common: dict[str, Any], device: Device
+) -> Any:
+    parameters = asdict(setting) | common
+    del parameters["trees"]
+    balanced = parameters.pop("class_weight") == "balanced"
+    parameters |= {
+        "objective": "binary:logistic",
+        "base_score": _base_score(setting, prevalence),
+        "scale_pos_weight": (1 - prevalence) / prevalence if balanced else 1,
+    }
+    booster, threads = library("xgboost").Booster(parameters, [matrix]), 0
+    most_threads = max(1, matrix.num_row() // _ROWS_PER_THREAD)
+    for step in range(setting.trees):
+        if threads != (threads := min(device.task_threads(), most_threads)):
+            booster.set_param("nthread", threads)
+        booster.update(matrix, step)
+    return booster
+
+
+def _base_score(setting: XGBoostSetting, prevalence: float) -> float:
+    return 0.5 if setting.class_weight == "balanced" else prevalence
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    library("xgboost")
+    return ThreadpoolController().select(user_api="openmp")
 
 
 def _quantised(training: Training, kind: str) -> Any:
