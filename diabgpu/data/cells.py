@@ -102,9 +102,9 @@ class Cells:
         """The number of rows with each spelling."""
         return _count_rows(self.codes, len(self.spellings))
 
-    def spread(self, values: np.ndarray) -> np.ndarray:
+    def spread(self, values: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         """Give each row the entry of `values` for its spelling."""
-        rows = np.empty(len(self), values.dtype)
+        rows = np.empty(len(self), values.dtype) if out is None else out
         # NumPy widens indices to int64, which stays in the cache only a slice at a time.
         for start in range(0, len(rows), CHUNK):
             part = slice(start, start + CHUNK)

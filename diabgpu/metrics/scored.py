@@ -6,6 +6,8 @@ jackknife). That needs one pass and no resampling.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from math import hypot
 from typing import Self
 
 import numpy as np
@@ -52,10 +54,26 @@ class ScoredRows:
 
     def standard_error(self, influence: np.ndarray) -> float:
         """Return the standard error of the metric that has this (2, n_scores) influence."""
-        if self.patients is not None:
-            return standard_error(self.per_row(influence), self.patients)
-        of_others, of_cases = influence**2
-        return float(self.tally.negatives @ of_others + self.tally.positives @ of_cases) ** 0.5
+        n_alone, cells, patients = self._by_company
+        influence = influence.ravel()
+        return hypot(
+            float(n_alone @ influence**2) ** 0.5, standard_error(influence[cells], patients)
+        )
+
+    @cached_property
+    def _by_company(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """How many rows in each cell are a whole patient; the others' cells and patients."""
+        counts = np.concatenate([self.tally.negatives, self.tally.positives])
+        if self.patients is None:
+            return counts, self.cells[:0], None
+        has_several = np.bincount(self.patients) > 1
+        rows = np.flatnonzero(has_several[self.patients])
+        cells, numbers = self.cells[rows], np.cumsum(has_several, dtype=np.int32)
+        return (
+            counts - np.bincount(cells, minlength=len(counts)),
+            cells,
+            numbers[self.patients[rows]],
+        )
 
 
 def standard_error(influences: np.ndarray, patients: np.ndarray | None) -> float:

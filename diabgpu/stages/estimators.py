@@ -1,17 +1,19 @@
 """The enrichment stages as scikit-learn estimators, for use in a pipeline of one's own."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from diabgpu.data.cells import Cells, across_columns
 from diabgpu.data.table import Column, Table
-from diabgpu.numerics.design import batches
 from diabgpu.numerics.links import expit
 from diabgpu.options import parse
 from diabgpu.recipe import Clean, Enrich
@@ -22,6 +24,8 @@ from diabgpu.stages.features import distinct_names
 from diabgpu.stages.prepare import Preparation
 
 _ARRAY: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan", "order": "F"}
+_BATCH_ROWS = 1 << 18
+"""Long enough for a column's values to repeat, so that each is enriched once."""
 
 
 class _Enriching(BaseEstimator):
@@ -46,7 +50,13 @@ class _Enriching(BaseEstimator):
         return list(OneToOneFeatureMixin.get_feature_names_out(self, given))
 
     def _coded(self, values: np.ndarray) -> Table:
-        return Table(tuple(map(Column.from_numbers, self._input_names(), values.T)))
+        def code(named: tuple[str, np.ndarray]) -> Column:
+            cells = _cells(named[1])
+            distinct = Column.from_numbers(named[0], cells.spellings.to_numpy())
+            return replace(distinct, codes=cells.spread(distinct.codes))
+
+        columns = zip(self._input_names(), values.T, strict=True)
+        return Table(tuple(across_columns(code, columns, len(values))))
 
     def _fit_preparation(self, table: Table) -> None:
         keys = ("max_components", "starts", "bandwidths")
@@ -61,7 +71,7 @@ class DensityEnricher(TransformerMixin, _Enriching):
     """Replace each continuous column by its Box-Cox value, mixture memberships and log-density.
 
     Columns must be numeric. Missing values take the median; a column of one or two values passes
-    through. Fitting costs one sort of each column, and keeps none of its rows. `densities_` holds
+    through. Fitting works on distinct values, and keeps none of the rows. `densities_` holds
     each enriched column's `boxcox`, `mixture` and `kde`.
     """
 
@@ -73,16 +83,25 @@ class DensityEnricher(TransformerMixin, _Enriching):
         check_is_fitted(self)
         values = validate_data(self, _on_host(X), reset=False, **_ARRAY)
         result = np.empty((len(values), len(self.get_feature_names_out())), order="F")
-        for rows in batches(0, len(values), np):
-            start = 0
-            for column, (name, rule) in zip(values.T, self._preparation.rules.items(), strict=True):
-                assert isinstance(rule, NumberRule)
-                block = np.where(np.isnan(column[rows]), rule.fill, column[rows])[:, None]
-                if density := self.densities_.get(name):
-                    block = density.derive(density.boxcox(np.clip(block[:, 0], *rule.bounds)))
-                result[rows, start : start + block.shape[1]] = block
-                start += block.shape[1]
+
+        def fill(first: int) -> None:
+            rows = slice(first, first + _BATCH_ROWS)
+            outputs = iter(result[rows].T)
+            for name, column in zip(self._preparation.rules, values[rows].T, strict=True):
+                cells = _cells(column)
+                for derived in self._derive(name, cells.spellings.to_numpy()).T:
+                    cells.spread(np.ascontiguousarray(derived), out=next(outputs))
+
+        across_columns(fill, range(0, len(values), _BATCH_ROWS), len(values))
         return result
+
+    def _derive(self, name: str, values: np.ndarray) -> np.ndarray:
+        rule = self._preparation.rules[name]
+        assert isinstance(rule, NumberRule)
+        values = np.where(np.isnan(values), rule.fill, values)
+        if density := self.densities_.get(name):
+            return density.derive(density.boxcox(np.clip(values, *rule.bounds)))
+        return values[:, None]
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)
@@ -125,7 +144,7 @@ class EnrichedLogisticRegression(ClassifierMixin, _Enriching):
     def fit(self, X: Any, y: Any) -> Self:
         values, y = validate_data(self, _on_host(X), _on_host(y), **_ARRAY)
         check_classification_targets(y)
-        self.classes_, labels = np.unique(y, return_inverse=True)
+        self.classes_ = np.unique(y)
         if len(self.classes_) != 2:
             raise ValueError(
                 f"Only binary classification is supported. y has {len(self.classes_)} class(es)."
@@ -135,7 +154,7 @@ class EnrichedLogisticRegression(ClassifierMixin, _Enriching):
         setting = parse(LinearSetting, given, type(self).__name__)
         self._fit_preparation(table := self._coded(values))
         features = self._preparation(table)
-        self._linear = fit_linear(features, labels, [setting])
+        self._linear = fit_linear(features, y == self.classes_[1], [setting])
         self.derived_names_ = np.array(features.names, object)
         self.intercept_, self.coef_ = (
             self._linear.coefficients[:, 0],
@@ -155,6 +174,10 @@ class EnrichedLogisticRegression(ClassifierMixin, _Enriching):
     def predict(self, X: Any) -> np.ndarray:
         is_positive = self.decision_function(X) > 0
         return self.classes_[is_positive.astype(np.intp)]
+
+
+def _cells(values: np.ndarray) -> Cells:
+    return Cells.of(pl.Series(values, nan_to_null=True))
 
 
 def _on_host(data: Any) -> Any:

@@ -39,3 +39,13 @@ def test_the_fused_classifier_equals_the_two_steps():
     fused = diabgpu.EnrichedLogisticRegression().fit(X, y)
     assert fused.converged_
     np.testing.assert_allclose(fused.predict_proba(X), steps.fit(X, y).predict_proba(X), atol=0.01)
+
+
+@pytest.mark.parametrize("decimals", [1, 12])
+def test_a_row_is_enriched_alike_in_a_long_table_and_alone(decimals):
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(3, 0.3, (300_000, 2)).round(decimals)
+    X[::7, 0] = np.nan
+    enricher, rows = diabgpu.DensityEnricher().fit(X[:5000]), [0, 1, 2**18 - 1, 2**18, -1]
+    alone = np.vstack([enricher.transform(X[[row]]) for row in rows])
+    np.testing.assert_allclose(enricher.transform(X)[rows], alone, atol=1e-9)
