@@ -24,7 +24,7 @@ from diabgpu.data.header import column_names
 from diabgpu.data.names import counted, listed, match
 from diabgpu.errors import InputError
 
-BATCH_CELLS = 10 << 20
+BATCH_CELLS = 5 << 20
 CUDF_BYTES = 1 << 28
 """Polars reads a smaller table in less time than it takes to import cuDF."""
 _DAMAGE = (
