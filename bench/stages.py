@@ -17,7 +17,7 @@ from bench import peers
 from bench.measure import Timing, timed, write_results
 from bench.tables import MEASURED, Source, main_table
 from diabgpu.budget import thread_budget
-from diabgpu.data.table import Column, Table
+from diabgpu.data.table import Column, Table, count_codes
 from diabgpu.device import Device
 from diabgpu.numerics.kde import fit_kde
 from diabgpu.numerics.mixture import fit_mixture
@@ -70,12 +70,12 @@ def _one_core_stages(problem: peers.Problem, n_rows: int) -> Any:
 
     def mixtures() -> None:
         for values, column in zip(levels, columns, strict=True):
-            counts = column.counts()[:-1].astype(float)
+            counts = count_codes(column.codes, len(values)).astype(float)
             fit_mixture(values, counts, 0 * values, range(1, 11), 3, np.random.default_rng(0))
 
     def kdes() -> None:
         for values, column, boxcox in zip(levels, columns, boxcoxes, strict=True):
-            counts = column.counts()[:-1].astype(float)
+            counts = count_codes(column.codes, len(values)).astype(float)
             fit_kde(values, counts, (boxcox.low, boxcox.high), peers.BANDWIDTHS)
 
     peer = timed(lambda: list(map(peers.best_mixture, points)), 1, warm_up=False)

@@ -45,7 +45,7 @@ class Counted:
         counts = column.counts()
         if cases is None:
             return cls(column.name, column.levels, counts[None])
-        of_cases = Column(column.name, column.levels, column.codes[cases]).counts()
+        of_cases = column.take(cases).counts()
         return cls(column.name, column.levels, np.stack([counts - of_cases, of_cases]))
 
     @property

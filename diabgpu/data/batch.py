@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 import numpy as np
 import polars as pl
 
-from diabgpu.data.cells import Cells, across_columns
+from diabgpu.data.cells import Cells, in_threads
 
 Mode = Literal["verbatim", "cpu", "gpu"]
 """How text is parsed: all as typed, as ids must be; with plain numbers as numbers; or by cuDF."""
@@ -55,4 +55,4 @@ class Reader(Protocol):
 
 def code_frame(frame: pl.DataFrame, names: Sequence[str]) -> list[Cells]:
     """Code the named columns of `frame`."""
-    return across_columns(Cells.of, [frame[name] for name in names], len(frame))
+    return in_threads(Cells.of, [frame[name] for name in names], len(frame))

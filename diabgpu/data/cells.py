@@ -100,7 +100,7 @@ class Cells:
     @cached_property
     def counts(self) -> np.ndarray:
         """The number of rows with each spelling."""
-        return _count_rows(self.codes, len(self.spellings))
+        return count_codes(self.codes, len(self.spellings))
 
     def spread(self, values: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         """Give each row the entry of `values` for its spelling."""
@@ -125,20 +125,12 @@ def narrow(codes: np.ndarray, largest: int) -> np.ndarray:
     return codes.astype(np.min_scalar_type(largest), copy=False)
 
 
-def _count_rows(codes: np.ndarray, size: int) -> np.ndarray:
-    if codes.dtype == np.uint8 and len(codes) > 16 * CHUNK and codes.flags.c_contiguous:
-        even = len(codes) // 2 * 2  # Two rows at a time.
-        pairs = count_codes(codes[:even].view(np.uint16), 1 << 16).reshape(256, 256)
-        return (pairs.sum(0) + pairs.sum(1))[:size] + np.bincount(codes[even:], minlength=size)
-    return count_codes(codes, size)
-
-
-def across_columns(work: Callable[[T], U], columns: Iterable[T], n_rows: int) -> list[U]:
-    """Apply `work` to each column, on threads where the columns are long enough to gain."""
+def in_threads(work: Callable[[T], U], parts: Iterable[T], n_rows: int) -> list[U]:
+    """Apply `work` to each column or other part, on threads where there are rows enough to gain."""
     if n_rows < CHUNK:
-        return [work(column) for column in columns]
+        return [work(part) for part in parts]
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        return list(pool.map(work, columns))
+        return list(pool.map(work, parts))
 
 
 def _and_null(spellings: pl.Series) -> pl.Series:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from diabgpu.data.batch import Mode, Place, Reader
-from diabgpu.data.cells import Cells, across_columns
+from diabgpu.data.cells import Cells, in_threads
 from diabgpu.data.cohort import Account, SetAside
 from diabgpu.data.names import counted
 from diabgpu.errors import InputError
@@ -42,7 +42,7 @@ class Extract:
             self.n_rows += len(batch)
             _check_size(self.n_rows / batch.progress, held / batch.progress, held)
         check_rows(self.n_rows)
-        joined = across_columns(lambda name: Cells.concat(parts.pop(name)), names, self.n_rows)
+        joined = in_threads(lambda name: Cells.concat(parts.pop(name)), names, self.n_rows)
         self.columns = dict(zip(names, joined, strict=True))
         self.notes = reader.notes
 

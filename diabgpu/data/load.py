@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from diabgpu.data import names
-from diabgpu.data.cells import across_columns
+from diabgpu.data.cells import in_threads
 from diabgpu.data.checks import LEAK_AUC, auc_alone, column_concerns
 from diabgpu.data.clinical import is_demographic
 from diabgpu.data.cohort import Cohort
@@ -79,7 +79,7 @@ def build_cohort(
         del extract.columns[field.name]
         return feature
 
-    features = across_columns(decode, fields, len(labels))
+    features = in_threads(decode, fields, len(labels))
     table = Table(tuple(feature.column for feature in features))
     concerns = _concerns(features, labels, test_rows, table.names if is_trained else options.keep)
     account = extract.account
@@ -174,12 +174,10 @@ def _concerns(
     def auc(feature: Feature) -> float:
         counts = feature.counts
         if test_rows is not None:
-            counts = (
-                counts - replace(feature.column, codes=feature.column.codes[test_rows]).counts()
-            )
+            counts = counts - feature.column.take(test_rows).counts()
         return auc_alone(feature.column, counts, cases)
 
-    scored = list(zip(features, across_columns(auc, features, len(labels)), strict=True))
+    scored = list(zip(features, in_threads(auc, features, len(labels)), strict=True))
     aucs = {feature.column.name: value for feature, value in scored}
     kept = {match(name, list(aucs)) for name in keep}
     if leaks := [name for name in aucs if aucs[name] >= LEAK_AUC and name not in kept]:

@@ -10,7 +10,7 @@ import polars as pl
 
 from diabgpu.data import names
 from diabgpu.data.batch import Batch
-from diabgpu.data.cells import Cells, across_columns
+from diabgpu.data.cells import Cells, in_threads
 from diabgpu.data.extract import check_rows
 from diabgpu.data.guard import WORDING, Finding, UnitCheck, is_too_empty, judge
 from diabgpu.data.parse import State, read
@@ -72,7 +72,7 @@ class Intake:
     def _admit(self, batch: Batch, by_name: dict[str, Cells]) -> Patients:
         cells = {f.name: by_name[name] for f, name in zip(self.fields, self.features, strict=True)}
         self.fields = with_file_marks(self.fields, cells)
-        judged = across_columns(lambda f: self._judge(f, cells[f.name]), self.fields, len(batch))
+        judged = in_threads(lambda f: self._judge(f, cells[f.name]), self.fields, len(batch))
         table = Table(tuple(column for column, _ in judged))
         findings = {column.name: found for column, found in judged if found is not None}
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from diabgpu.data.batch import Mode
-from diabgpu.data.cells import Cells, across_columns
+from diabgpu.data.cells import Cells, in_threads
 from diabgpu.data.clinical import is_demographic
 from diabgpu.data.extract import Extract
 from diabgpu.data.infer import Sample, holds_pressures, infer_field, pressure_fields
@@ -70,7 +70,7 @@ def survey(source: Any, options: ReadOptions, mode: Mode = "cpu") -> Survey:
     rows = extract.kept
     if test_rows is not None:
         rows = ~test_rows if rows is None else rows & ~test_rows
-    counted = across_columns(lambda c: Sample.of(c, rows), extract.columns.values(), extract.n_rows)
+    counted = in_threads(lambda c: Sample.of(c, rows), extract.columns.values(), extract.n_rows)
     samples = dict(zip(extract.columns, counted, strict=True))
     marks = dict(zip(samples, decimal_marks([s.spellings for s in counted]), strict=True))
 

@@ -36,7 +36,14 @@ class Column:
 
     def counts(self) -> np.ndarray:
         """Return the rows at each level, then the rows that are missing."""
-        return to_host(count_codes(self.codes, len(self.levels) + 1))
+        # Before Python 3.12, `cached_property` would let only one thread count at a time.
+        if (counts := vars(self).get("_counts")) is None:
+            counts = vars(self)["_counts"] = to_host(count_codes(self.codes, len(self.levels) + 1))
+            counts.flags.writeable = False
+        return counts
+
+    def take(self, rows: Array | slice) -> Self:
+        return replace(self, codes=self.codes[rows])
 
     def compact(self) -> Self:
         """Drop the levels that have no rows."""
@@ -71,7 +78,7 @@ class Table:
         """Keep the rows given by indices, a mask or a slice."""
         if not isinstance(rows, slice) and rows.dtype == bool:
             rows = namespace(rows).flatnonzero(rows)
-        return type(self)(tuple(replace(c, codes=c.codes[rows]) for c in self.columns))
+        return type(self)(tuple(column.take(rows) for column in self.columns))
 
     def compact(self) -> Self:
         """Drop the levels that have no rows, so that no trace is left of rows not taken."""
@@ -92,6 +99,12 @@ def look_up(values: Array, codes: Array) -> Array:
 def count_codes(codes: Array, n_codes: int) -> Array:
     """Return how many rows have each code."""
     xp = namespace(codes)
+    if xp is np and codes.dtype == np.uint8 and n_codes <= 256 and len(codes) > 512 * n_codes:
+        # Two rows at a time, as one code of 16 bits.
+        even = len(codes) // 2 * 2
+        both = np.ascontiguousarray(codes[:even]).view(np.uint16)
+        pairs = count_codes(both, 256 * n_codes).reshape(n_codes, 256)[:, :n_codes]
+        return pairs.sum(axis=0) + pairs.sum(axis=1) + np.bincount(codes[even:], minlength=n_codes)
     counts = xp.zeros(n_codes, xp.int64)
     # NumPy widens the codes to int64 first, so long columns are counted in slices.
     step = max(1 << (16 if xp is np else 26), 4 * n_codes)

@@ -67,9 +67,7 @@ def coarse_tally(scores: Array, labels: Array) -> Tally:
         rows = slice(start, start + step)
         cells = 2 * coarse_bins(scores[rows]) + (labels[rows] != 0)
         counts += xp.bincount(cells, minlength=len(counts))
-    negatives, positives = to_host(counts).reshape(-1, 2).T
-    bins = np.flatnonzero(negatives + positives)
-    return Tally(coarse_scores(bins), positives[bins], negatives[bins])
+    return _of_bins(*to_host(counts).reshape(-1, 2).T)
 
 
 def coarse_bins(scores: Array) -> Array:
@@ -89,9 +87,14 @@ def coarse_scores(bins: np.ndarray) -> np.ndarray:
 
 
 def pool(tallies: Iterable[Tally]) -> Tally:
-    """Return the tally of all the rows of `tallies`."""
+    """Return the coarse tally of all the rows of `tallies`."""
     parts = tuple(tallies)
-    scores, places = np.unique(np.concatenate([t.scores for t in parts]), return_inverse=True)
-    positives = np.bincount(places, np.concatenate([t.positives for t in parts]))
-    negatives = np.bincount(places, np.concatenate([t.negatives for t in parts]))
-    return Tally(scores, positives.astype(np.int64), negatives.astype(np.int64))
+    bins = coarse_bins(np.concatenate([part.scores for part in parts]))
+    negatives = np.bincount(bins, np.concatenate([part.negatives for part in parts]))
+    positives = np.bincount(bins, np.concatenate([part.positives for part in parts]))
+    return _of_bins(negatives.astype(np.int64), positives.astype(np.int64))
+
+
+def _of_bins(negatives: np.ndarray, positives: np.ndarray) -> Tally:
+    bins = np.flatnonzero(negatives + positives)
+    return Tally(coarse_scores(bins), positives[bins], negatives[bins])

@@ -54,14 +54,15 @@ def fit_logistic(
     penalised = np.arange(design.n_columns) > 0
     l1, l2 = np.outer(l1, penalised), np.outer(l2, penalised)
     size = max(16 * design.n_columns, min(max(len(design) // 32, 2048), 32768))
+    rough = loss.thinned(_WARM_UP_STRIDE) if len(design) > _WARM_UP_STRIDE * size else loss
     # Newton's method overshoots when it shrinks a model, so the pilot is a well-shrunk one.
-    sketch = loss.sketch(size)
+    sketch = rough.sketch(size)
     ridge = penalised[None] * float(sketch.weights.mean()) / 3
     start = _newton(sketch, sketch, 0 * ridge, 0 * ridge, ridge, 1e-2).coefficients
     if len(design) > size:
         sketch = loss.sketch(size, start)
     if len(design) > 4 * _WARM_UP_STRIDE * size:
-        start = _newton(loss.thinned(_WARM_UP_STRIDE), sketch, start, l1, l2, 1e-4).coefficients
+        start = _newton(rough, sketch, start, l1, l2, 1e-4).coefficients
     return _newton(loss if len(design) > size else sketch, sketch, start, l1, l2, tolerance)
 
 

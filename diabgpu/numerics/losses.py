@@ -66,7 +66,8 @@ class Loss:
             rows, weights = xp.arange(len(design)), weights.astype(xp.float64)
         else:
             importance = self._importance(pilot)
-            cumulative = xp.cumsum(importance, dtype=xp.float64)
+            # Asked to widen as it sums, NumPy is several times slower.
+            cumulative = xp.cumsum(importance.astype(xp.float64, copy=False))
             step = float(cumulative[-1]) / size
             rows = xp.unique(xp.searchsorted(cumulative, (xp.arange(size) + 0.5) * step))
             design, weights = design.take(rows), weights[rows]

@@ -12,7 +12,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from diabgpu.data.cells import Cells, across_columns
+from diabgpu.data.cells import Cells, in_threads
 from diabgpu.data.table import Column, Table
 from diabgpu.numerics.links import expit
 from diabgpu.options import parse
@@ -56,7 +56,7 @@ class _Enriching(BaseEstimator):
             return replace(distinct, codes=cells.spread(distinct.codes))
 
         columns = zip(self._input_names(), values.T, strict=True)
-        return Table(tuple(across_columns(code, columns, len(values))))
+        return Table(tuple(in_threads(code, columns, len(values))))
 
     def _fit_preparation(self, table: Table) -> None:
         keys = ("max_components", "starts", "bandwidths")
@@ -92,7 +92,7 @@ class DensityEnricher(TransformerMixin, _Enriching):
                 for derived in self._derive(name, cells.spellings.to_numpy()).T:
                     cells.spread(np.ascontiguousarray(derived), out=next(outputs))
 
-        across_columns(fill, range(0, len(values), _BATCH_ROWS), len(values))
+        in_threads(fill, range(0, len(values), _BATCH_ROWS), len(values))
         return result
 
     def _derive(self, name: str, values: np.ndarray) -> np.ndarray:

@@ -1,10 +1,14 @@
 """The protocol after the split: cross-validate, refit on all training rows, pick the winner."""
 
+from functools import partial
+
 import numpy as np
 
 from diabgpu.cluster.runner import Runner
+from diabgpu.data.cells import in_threads
 from diabgpu.data.cohort import Cohort
 from diabgpu.data.splits import HoldOut
+from diabgpu.data.table import Column, Table
 from diabgpu.errors import InputError
 from diabgpu.metrics.threshold import parse_goal
 from diabgpu.recipe import Decide, Recipe, Validation
@@ -41,10 +45,16 @@ def check_recipe(recipe: Recipe) -> None:
 
 def prepare_rows(cohort: Cohort, split: HoldOut, plan: Validation, seed: int) -> Rows:
     """Part the training rows from the test rows, and deal the training rows into folds."""
-    table = cohort.table.take(split.train).compact()
-    training = Sample(table, cohort.labels[split.train], split.units)
-    folds = [training.assign_folds(plan.folds, derive_seed(seed, r)) for r in range(plan.repeats)]
-    return Rows(training, np.stack(folds), cohort.table.take(split.test), seed)
+    n_rows, train, test = len(cohort.labels), *map(np.flatnonzero, (split.train, split.test))
+
+    def part(column: Column) -> tuple[Column, Column]:
+        return column.take(train).compact(), column.take(test)
+
+    seen, unseen = zip(*in_threads(part, cohort.table.columns, n_rows), strict=True)
+    training = Sample(Table(seen), cohort.labels[train], split.units)
+    seeds = [derive_seed(seed, repeat) for repeat in range(plan.repeats)]
+    folds = in_threads(partial(training.assign_folds, plan.folds), seeds, n_rows)
+    return Rows(training, np.stack(folds), Table(unseen), seed)
 
 
 def compare(

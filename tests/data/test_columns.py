@@ -9,7 +9,7 @@ import pytest
 from diabgpu.data import delimited
 from diabgpu.data.checks import auc_alone
 from diabgpu.data.profile import common_levels, profile_table
-from diabgpu.data.table import Column
+from diabgpu.data.table import Column, count_codes
 from diabgpu.errors import InputError
 from diabgpu.workflows.inspect import inspect
 
@@ -345,3 +345,12 @@ def test_full_precision_is_kept(load):
     column = load(pl.DataFrame({"x": x, "y": np.arange(len(x)) % 2}).write_csv()).table["x"]
     assert np.array_equal(column.levels, np.unique(x))
     assert np.array_equal(column.levels[column.codes], x)
+
+
+@pytest.mark.parametrize("n_codes", [1, 3, 256, 300])
+@pytest.mark.parametrize("step", [1, 2])
+def test_long_columns_are_counted_as_numpy_counts_them(n_codes, step):
+    codes = np.random.default_rng(0).integers(min(n_codes, 256), size=400_001, dtype=np.uint8)[
+        ::step
+    ]
+    assert count_codes(codes, n_codes).tolist() == np.bincount(codes, minlength=n_codes).tolist()
