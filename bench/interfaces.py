@@ -40,9 +40,10 @@ def _verbs(n_rows: int, folder: Path) -> Iterator[dict[str, Any]]:
     yield _row("synth", n_rows, ("synth", "--rows", n_rows, "--out", data))
     yield _row("inspect", n_rows, ("inspect", data))
     # `scaling` and `scoring` time the default recipe's XGBoost at these sizes.
-    yield _row("train --only enriched", n_rows, ("train", data, "--only", "enriched", "--out", run))
+    line: tuple[object, ...] = ("train", data, "--only", "enriched", "--out", run)
+    yield _row("train --only enriched", n_rows, line, partial(diabgpu.train, data, only="enriched"))
     frame, scorer = pl.read_parquet(data), diabgpu.load(run)
-    for flags in ((), ("--explain",)) if n_rows <= 10**6 else ((),):
+    for flags in ((), ("--explain",)):
         line = ("predict", run, data, "--out", scores, *flags)
         call = partial(scorer.predict, frame, explain=bool(flags))
         yield _row(" ".join(("predict", *flags)), n_rows, line, call)
@@ -79,7 +80,13 @@ def _row(
         "rows": n_rows,
         "command_s": whole and whole.seconds,
         "peak_gb": whole and whole.peak_gb,
-        "python_s": call and timed(call, 1, warm_up=(n_rows or 0) < 10**6).seconds,
+        "python_s": call and _warm_seconds(call),
     }
     print(row, flush=True)
     return row
+
+
+def _warm_seconds(call: Callable[[], Any]) -> float:
+    """A short call only warms up, and is repeated."""
+    first = timed(call, 1, warm_up=False).seconds
+    return first if first > 5 else timed(call, warm_up=False).seconds

@@ -2,6 +2,7 @@
 
 import json
 import platform
+import re
 import sys
 import tempfile
 import time
@@ -50,14 +51,17 @@ def command(*arguments: object, repeats: int = 1, cores: int | None = None) -> T
 
 def _run(arguments: Sequence[object], cores: int | None) -> Timing:
     # A child's own peak would include this process's memory at the fork, so it is sampled.
-    line, peak = [sys.executable, "-m", "diabgpu", *map(str, arguments)], 0
+    line, peak, next_sample = [sys.executable, "-m", "diabgpu", *map(str, arguments)], 0, 0.0
     with tempfile.TemporaryFile("w+") as log:
         start = time.perf_counter()
         process = psutil.Popen(line, stdout=log, stderr=log)
         process.cpu_affinity(psutil.Process().cpu_affinity()[:cores])
         while process.poll() is None:
-            peak = max(peak, _high_water_bytes(process))
-            time.sleep(min(0.1, 0.002 + (time.perf_counter() - start) / 200))
+            if (now := time.perf_counter()) > next_sample:
+                peak = max(peak, peak_bytes(process))
+                # Sampling takes at most 2% of one core.
+                next_sample = now + 50 * (time.perf_counter() - now)
+            time.sleep(min(0.1, 0.002 + (now - start) / 200))
         seconds = time.perf_counter() - start
         if process.returncode:
             log.seek(0)
@@ -65,17 +69,28 @@ def _run(arguments: Sequence[object], cores: int | None) -> Timing:
     return Timing(seconds, peak_gb=peak / 1e9)
 
 
-def _high_water_bytes(process: psutil.Process) -> int:
-    """Sum the peak resident memory of a process and its workers, as Linux records it."""
+def peak_bytes(process: psutil.Process) -> int:
+    """Return a process's peak memory, or if it is more, its memory with every worker at its peak.
+
+    Pages that forks share are counted once.
+    """
     try:
-        members = (process, *process.children(recursive=True))
-        status = "".join(Path(f"/proc/{member.pid}/status").read_text() for member in members)
-    except (OSError, psutil.Error):
+        peak, workers = _memory(process, "status")["VmHWM"], process.children(recursive=True)
+        if not workers:
+            return peak
+        now = sum(_memory(member, "smaps_rollup")["Pss"] for member in (process, *workers))
+        statuses = [_memory(worker, "status") for worker in workers]
+        return max(peak, now + sum(status["VmHWM"] - status["VmRSS"] for status in statuses))
+    except (OSError, KeyError, psutil.Error):  # One of them has just ended.
         return 0
-    return sum(int(row.split()[1]) * 1024 for row in status.splitlines() if row.startswith("VmHWM"))
 
 
-def write_results(name: str, rows: Sequence[dict[str, Any]], out: Path) -> None:
+def _memory(process: psutil.Process, file: str) -> dict[str, int]:
+    sizes = re.findall(r"(\w+):\s+(\d+) kB", Path(f"/proc/{process.pid}/{file}").read_text())
+    return {name: int(size) * 1024 for name, size in sizes}
+
+
+def write_results(name: str, rows: Sequence[dict[str, Any]] | pl.DataFrame, out: Path) -> None:
     """Write NAME.csv, NAME.md and NAME.machine.json into `out`, and print the table."""
     out.mkdir(parents=True, exist_ok=True)
     frame = pl.DataFrame(rows, infer_schema_length=None)

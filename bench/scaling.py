@@ -10,7 +10,8 @@ from typing import Any
 import polars as pl
 
 from bench.measure import command, gpus, write_results
-from bench.tables import synthetic
+from bench.speedups import by_device, by_workers, crossovers
+from bench.tables import Source, public, synthetic
 from diabgpu.budget import thread_budget
 
 JOBS = {"enrichment": ("--recipe", "enrichment", "--only", "enriched"), "default": ()}
@@ -27,16 +28,25 @@ class Point:
 
 
 def main(size: str, out: Path) -> None:
-    rows = []
-    with tempfile.TemporaryDirectory() as scratch:
-        for point in _points(size):
-            rows.append(asdict(point) | measure(point, Path(scratch)))
+    rows, real = [], public("EHR")
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        for point in _points(size, bool(real)):
+            source = (
+                real[0] if point.sweep == "EHR" else synthetic(scratch, point.rows, point.columns)
+            )
+            rows.append(asdict(point) | measure(point, source, scratch / "run"))
             print(rows[-1], flush=True)
-    write_results("scaling", rows, out)
-    _plot(pl.DataFrame(rows, infer_schema_length=None), out / "scaling.png")
+    results = pl.DataFrame(rows, infer_schema_length=None)
+    write_results("scaling", results, out)
+    write_results("scaling-workers", by_workers(results), out)
+    if gpus():
+        write_results("scaling-gpu", by_device(results), out)
+        write_results("scaling-crossover", crossovers(results), out)
+    _plot(results, out / "scaling.png")
 
 
-def _points(size: str) -> Iterator[Point]:
+def _points(size: str, has_ehr: bool) -> Iterator[Point]:
     full = size == "full"
     base = 10**6 if full else 10**5
     for device, most in (("cpu", thread_budget()), ("gpu", len(gpus()))):
@@ -44,23 +54,26 @@ def _points(size: str) -> Iterator[Point]:
             continue
         for job, largest in (("enrichment", 8 if full else 6), ("default", 7 if full else 5)):
             yield from (Point("rows", job, device, 10**power) for power in range(4, largest + 1))
+            if has_ehr:
+                yield Point("EHR", job, device, 100_000)
         for columns in (8, 25, 100, 200) if full else (8, 25):
             yield Point("columns", "enrichment", device, base // 10, columns)
         for workers in sorted({2**power for power in range(most.bit_length())} | {most}):
             yield from (Point("workers", job, device, base, workers=workers) for job in JOBS)
 
 
-def measure(point: Point, scratch: Path) -> dict[str, Any]:
-    """A short run is repeated. In the workers sweep, each CPU worker has one thread."""
-    source, run = synthetic(scratch, point.rows, point.columns), scratch / "run"
+def measure(point: Point, source: Source, run: Path) -> dict[str, Any]:
+    """A short run only warms up, and is repeated. Swept CPU workers have a core each."""
     flags = [*JOBS[point.job], "--device", point.device, "--no-report", "--overwrite", "--out", run]
     cores = None
     if point.workers:
         flags += ["--workers", point.workers]
         cores = point.workers if point.device == "cpu" else None
     timing = command("train", source.path, *flags, cores=cores)
-    if timing.seconds < 10:
-        timing = command("train", source.path, *flags, cores=cores, repeats=3)
+    # Any first run on a GPU may have been compiling kernels.
+    if timing.seconds < 10 or point.device == "gpu":
+        repeats = 3 if timing.seconds < 10 else 1
+        timing = command("train", source.path, *flags, cores=cores, repeats=repeats)
     metrics = json.loads((run / "metrics.json").read_text())
     auc = metrics["candidates"][metrics["selected"]]["test"]["roc_auc"]
     seconds = {"seconds": timing.seconds, "fit_seconds": metrics["seconds"]["fit"]}
