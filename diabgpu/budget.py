@@ -26,15 +26,19 @@ def threads_per_task() -> int:
     return max(1, int(asked)) if asked.isdigit() else sys.maxsize
 
 
-def free_memory(n_cpus: int) -> int:
-    """Return the bytes this process may still take: by the machine, its cgroup and Slurm."""
+def free_memory(grant: int = sys.maxsize) -> int:
+    """Return the bytes this process may still take: by the machine, its cgroup and `grant`."""
     import psutil
 
-    per_cpu = int(os.environ.get("SLURM_MEM_PER_CPU", 0))
-    machine = psutil.virtual_memory().total
-    slurm = int(os.environ.get("SLURM_MEM_PER_NODE", per_cpu * n_cpus)) << 20
     limits = (limit for (limit,) in _cgroup_limits(["memory.limit_in_bytes"], ["memory.max"]))
-    return min((machine, slurm or machine, *limits)) - psutil.Process().memory_info().rss
+    unused = min((grant, *limits)) - psutil.Process().memory_info().rss
+    return min(unused, psutil.virtual_memory().available)
+
+
+def slurm_memory(n_cpus: int) -> int:
+    """Return the bytes that Slurm has granted on this node, which it need not enforce."""
+    per_cpu = int(os.environ.get("SLURM_MEM_PER_CPU", 0))
+    return int(os.environ.get("SLURM_MEM_PER_NODE", per_cpu * n_cpus)) << 20 or sys.maxsize
 
 
 def _cgroup_limits(version_1: Sequence[str], version_2: Sequence[str]) -> Iterator[list[int]]:

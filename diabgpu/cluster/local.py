@@ -14,7 +14,7 @@ import numpy as np
 from dask.callbacks import Callback
 from threadpoolctl import ThreadpoolController
 
-from diabgpu.budget import free_memory
+from diabgpu.budget import free_memory, slurm_memory
 from diabgpu.cluster.forks import Forks, can_fork
 from diabgpu.cluster.tasks import Shared, Task, Workload, explaining_memory, run_task
 from diabgpu.device import Device
@@ -83,5 +83,6 @@ def open_local_pool(
 def tasks_that_fit(shared: Shared, device: Device) -> int | None:
     """Return how many tasks memory holds at once, if that is fewer than the CPUs could run."""
     size = sum(np.asarray(part).nbytes for part in encode(shared)[1].values())
-    n_tasks = max(1, free_memory(device.threads) // (TASK_MEMORY * size + WORKER_BYTES))
+    free = free_memory(slurm_memory(device.threads))
+    n_tasks = max(1, free // (TASK_MEMORY * size + WORKER_BYTES))
     return n_tasks if n_tasks < device.threads else None

@@ -1,11 +1,10 @@
 """A whole source in coded form, and the ledger of the rows that are set aside."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 
+from diabgpu.budget import free_memory
 from diabgpu.data.batch import Mode, Place, Reader
 from diabgpu.data.cells import Cells, in_threads
 from diabgpu.data.cohort import Account, SetAside
@@ -105,14 +104,3 @@ def _check_size(n_rows: float, n_bytes: float, n_held: int) -> None:
             f"{free / 1e9:.1f} GB is free. Leave out notes and other columns of many "
             "values with --drop, round the measurements, or use a machine with more memory."
         )
-
-
-def free_memory() -> int:
-    """Return the bytes that this process may still use, within its container's limit."""
-    import psutil
-
-    free = psutil.virtual_memory().available
-    with suppress(OSError, ValueError):
-        limit = int(Path("/sys/fs/cgroup/memory.max").read_text())
-        free = min(free, limit - psutil.Process().memory_info().rss)
-    return int(free)

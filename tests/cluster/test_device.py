@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -67,5 +68,6 @@ def test_a_limit_counts_at_any_level_of_either_cgroup_version(
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
     monkeypatch.setattr(os, "environ", {})
     assert thread_budget() == cpus
-    free = (memory or psutil.virtual_memory().total) - psutil.Process().memory_info().rss
-    assert budget.free_memory(cpus) == pytest.approx(free, abs=10 << 20)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=1 << 40))
+    free = memory - psutil.Process().memory_info().rss if memory else 1 << 40
+    assert budget.free_memory() == pytest.approx(free, abs=10 << 20)
