@@ -1,5 +1,6 @@
 """What a classifier is given: for each clinical column, a small table of derived columns."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from diabgpu.data.table import look_up
+from diabgpu.data.table import count_codes, look_up
 from diabgpu.device import Array, namespace
 from diabgpu.numerics.design import Block, batches
 
@@ -45,6 +46,19 @@ class Features:
         """Split into the blocks of each clinical column, in order."""
         sources = dict.fromkeys(block.source for block in self.blocks)
         return [type(self)(tuple(b for b in self.blocks if b.source == s)) for s in sources]
+
+    def distinct(self) -> tuple[Self, Array]:
+        """Return the distinct rows of one clinical column's blocks, and each row's index there."""
+        xp = namespace(joint := self.blocks[0].codes)
+        for block in self.blocks[1:]:
+            joint = joint.astype(xp.int64) * len(block.table) + block.codes
+        used = count_codes(joint, math.prod(len(block.table) for block in self.blocks)) > 0
+        rest, blocks = xp.flatnonzero(used), list[Feature]()
+        places = look_up((xp.cumsum(used) - 1).astype(np.min_scalar_type(len(rest))), joint)
+        for block in reversed(self.blocks):
+            blocks.insert(0, replace(block, codes=rest % len(block.table)))
+            rest = rest // len(block.table)
+        return type(self)(tuple(blocks)), places
 
     def dense(self) -> Array:
         """Build the float32 matrix: (n_rows, n_names)."""

@@ -1,9 +1,11 @@
 """One logistic regression for each clinical column's block, joined by voting or by stacking."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from diabgpu.data.table import look_up
 from diabgpu.device import Array, namespace
 from diabgpu.numerics.links import expit, logit
 from diabgpu.records import record
@@ -35,13 +37,14 @@ class Blockwise:
 
     def scores(self, features: Features) -> Array:
         xp = namespace(features.blocks[0].codes)
-        weights = xp.asarray(self.weights.T[:, :, None])
-        total = xp.zeros((len(self.weights), len(features))) + weights[0]
+        weights = xp.asarray(self.weights.T)
+        total = xp.zeros((len(features), len(self.weights))) + weights[0]
         for member, block, weight in zip(
             self.members, features.by_source(), weights[1:], strict=True
         ):
-            total += weight * _probabilities(member, block)
-        return self._link(total).astype(xp.float32)
+            distinct, places = block.distinct()
+            total += look_up(weight * _probabilities(member, distinct).T, places)
+        return xp.ascontiguousarray(self._link(total).T, dtype=xp.float32)
 
     def explain(self, features: Features) -> Contributions:
         """Exact for stacking. For voting, each vote's share of the change in log-odds."""
@@ -73,21 +76,22 @@ def fit_stacking(training: Training, settings: Sequence[LinearSetting]) -> Fit:
     blocks = training.preparation(real.table).by_source()
     inner = [(_fit_members(t, settings), held) for t, held in training.inner_folds(STACKING_FOLDS)]
     labels = xp.concatenate([real.labels[held] for _, held in inner])
-    held_blocks = [[block.take(held) for block in blocks] for _, held in inner]
-    rows = xp.arange(len(real), dtype=xp.uint32)
 
-    def second_layer(index: int) -> Linear:
-        columns = []
-        for position, block in enumerate(blocks):
-            parts = [
-                _probabilities(members[position].setting(index), held[position])[0]
-                for (members, _), held in zip(inner, held_blocks, strict=True)
-            ]
-            source = block.sources[0]
-            columns.append(Feature(xp.concatenate(parts)[:, None], rows, source, (source,)))
-        return fit_linear(Features(tuple(columns)), labels, settings[index : index + 1])
+    def out_of_fold(position: int, block: Features) -> Feature:
+        """Tabulate a member's probabilities: a row for each fold's values, a column per setting."""
+        tables, codes = list[Array](), list[Array]()
+        for members, held in inner:
+            distinct, places = block.take(xp.flatnonzero(held)).distinct()
+            codes.append(places.astype(xp.uint32) + sum(map(len, tables)))
+            tables.append(_probabilities(members[position], distinct).T)
+        table, source = xp.concatenate(tables), block.sources[0]
+        narrow = xp.concatenate(codes).astype(np.min_scalar_type(len(table)))
+        return Feature(table, narrow, source, (source,))
 
-    layers = [second_layer(index) for index in range(len(settings))]
+    columns, layers = [out_of_fold(*numbered) for numbered in enumerate(blocks)], []
+    for index, setting in enumerate(settings):
+        chosen = tuple(replace(c, table=c.table[:, index : index + 1]) for c in columns)
+        layers.append(fit_linear(Features(chosen), labels, [setting]))
     members = _fit_members(training, settings)
     weights = np.concatenate([layer.coefficients for layer in layers])
     notes = convergence_notes([*members, *layers])
