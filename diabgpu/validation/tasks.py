@@ -105,13 +105,15 @@ class FitTask:
         # A point of a learning curve stands for a smaller table, not for the final fit.
         share = len(sample) / len(rows.training) if self.fold and self.fold.share == 1 else 1.0
         prepare = Preparer(sample, self.fold.seed(rows) if self.fold else rows.seed, device, share)
-        outcomes = []
+        outcomes, fits = [], dict[str, Outcome]()
         for job in self.jobs:
             try:
                 training = prepare(job.candidate)
-                start = clock() - training.seconds
-                outcome = _run_job(job, training, held, rows.test)
-                outcomes.append(replace(outcome, seconds=clock() - start))
+                # Selectors often keep the same columns, and what follows is then the same fit.
+                rest = replace(job, candidate=replace(job.candidate, select=None))
+                if (key := repr((rest, training.sample.table.names))) not in fits:
+                    fits[key] = _run_job(job, training, held, rows.test)
+                outcomes.append(_with_stages(fits[key], training))
             except (ValueError, ArithmeticError) as error:
                 # How libraries say that this data defeats this method. Other candidates go on.
                 if memory_advice(error):
@@ -121,24 +123,33 @@ class FitTask:
         return outcomes
 
 
-def _run_job(job: Job, training: Training, held: Sample | None, test: Table) -> Outcome:
-    spec = job.candidate.classify
+def _run_job(job: Job, prepared: Training, held: Sample | None, test: Table) -> Outcome:
+    """Return the classifier's own part of the outcome."""
+    spec, start = job.candidate.classify, clock()
     learner = LEARNERS[spec.model]
-    training = training.thinned(spec.max_rows or learner.row_limit(training.device.kind))
+    training = prepared.thinned(spec.max_rows or learner.row_limit(prepared.device.kind))
     fit = learner.fit(training, job.settings)
     # Only the final fit of a learner that can be saved leaves this task, and that is a classifier.
     pipeline = Pipeline(training.preparation, cast(Classifier, fit.classifier))
-    outcome = Outcome(
-        device=fit.device,
+    outcome = Outcome(device=fit.device, notes=(*training.notes[len(prepared.notes) :], *fit.notes))
+    if held is None:
+        stored = None if learner.unsaved else pipeline
+        outcome = replace(outcome, test_scores=pipeline.raw_scores(test), pipeline=stored)
+    else:
+        seen = _tallies(pipeline, training.sample) if job.scores_training else ()
+        outcome = replace(outcome, tallies=_tallies(pipeline, held), training_tallies=seen)
+    return replace(outcome, seconds=clock() - start)
+
+
+def _with_stages(fit: Outcome, training: Training) -> Outcome:
+    """Add what the stages before the classifier found, and their time."""
+    return replace(
+        fit,
+        seconds=training.seconds + fit.seconds,
         notes=(*training.notes, *fit.notes),
         selection=training.selection,
         clustering=training.preparation.clustering,
     )
-    if held is None:
-        stored = None if learner.unsaved else pipeline
-        return replace(outcome, test_scores=pipeline.raw_scores(test), pipeline=stored)
-    seen = _tallies(pipeline, training.sample) if job.scores_training else ()
-    return replace(outcome, tallies=_tallies(pipeline, held), training_tallies=seen)
 
 
 def _tallies(pipeline: Pipeline, sample: Sample) -> tuple[Tally, ...]:

@@ -234,3 +234,20 @@ def test_each_analysis_traces_its_curve(clinic):
     assert first.held_out["roc_auc"] < last.held_out["roc_auc"]
     with pytest.raises(InputError, match="needs a candidate with the cluster stage"):
         check_analyses(["clusters"], plan({"a": {}}))
+
+
+def test_selectors_that_keep_the_same_columns_share_one_fit(clinic, fits):
+    def selecting(method, keep):
+        return {"select": {"method": method, "keep": keep}, "classify": {"model": "xgboost"}}
+
+    candidates = {
+        "shap": selecting("shap", 1),
+        "information": selecting("mutual_information", 1),
+        "more": selecting("shap", 2),
+    }
+    together, _ = run(clinic, candidates)
+    assert len(fits) == 2 * (3 + 1)
+    for name, candidate in candidates.items():
+        alone = run(clinic, {name: candidate})[0][name]
+        assert digest(together[name].selection) == digest(alone.selection)
+        np.testing.assert_array_equal(together[name].test.raw, alone.test.raw)
