@@ -63,7 +63,7 @@ def open_local_pool(
 ) -> Iterator[LocalPool]:
     """Hand the tasks to forks where that is safe: threads take turns at short array operations."""
     n_running, n_workers = np.frombuffer(mmap.mmap(-1, 8), int), min(n_workers, workload.most_tasks)
-    forking = n_workers > 1 and can_fork()
+    forking = n_workers > 1 and workload.may_fork and can_fork()
     for name in workload.libraries if forking else ():
         library(name)
     run = partial(

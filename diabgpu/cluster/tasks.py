@@ -49,6 +49,8 @@ class Workload:
     """No more workers than this are worth starting."""
     libraries: tuple[str, ...] = ()
     """The large modules that tasks will import."""
+    may_fork: bool = True
+    """False if tasks run a user's code, which might use Polars or start processes."""
 
 
 class Pool(Protocol):

@@ -8,6 +8,7 @@ from diabgpu.cluster.runner import Runner
 from diabgpu.recipe import Decide, Recipe
 from diabgpu.stages.classify.base import LEARNERS
 from diabgpu.stages.prepare import STAGE_LIBRARIES, STAGES
+from diabgpu.stages.select.base import SELECTORS
 from diabgpu.validation.tasks import FitTask, Fold, Job, Outcome
 
 Fits = list[tuple[Job, Fold | None]]
@@ -52,6 +53,14 @@ def libraries_of(recipe: Recipe) -> tuple[str, ...]:
         names += [name for stage, name in STAGE_LIBRARIES.items() if getattr(candidate, stage)]
         names.append(LEARNERS[candidate.classify.model].library)
     return tuple(sorted(set(filter(None, names))))
+
+
+def is_built_in(recipe: Recipe) -> bool:
+    """Say whether every classifier and selector is one of diabgpu's own."""
+    candidates = recipe.candidates.values()
+    fitters = [LEARNERS[candidate.classify.model].fitter for candidate in candidates]
+    selectors = [SELECTORS[c.select.method].run for c in candidates if c.select]
+    return all(f.__module__.startswith("diabgpu.") for f in (*fitters, *selectors))
 
 
 def _as_fitted(job: Job) -> Job:

@@ -24,7 +24,7 @@ from diabgpu.store.run import workspace_of
 from diabgpu.validation.curves import check_analyses, trace_curves
 from diabgpu.validation.protocol import check_recipe, compare, pick_winner, prepare_rows
 from diabgpu.validation.results import Evaluation
-from diabgpu.validation.rounds import libraries_of, most_tasks
+from diabgpu.validation.rounds import is_built_in, libraries_of, most_tasks
 from diabgpu.workflows.finish import Run, check_outputs, finish, name_source
 from diabgpu.workflows.rerun import finished_earlier, name_request
 
@@ -83,7 +83,7 @@ def fitted(
         rows = prepare_rows(cohort, split, recipe.validation, options.seed)
     workspace = workspace_of(options.out) if options.out else None
     key = digest((__version__, rows)) if workspace or options.scheduler else ""
-    workload = Workload(rows, key, most_tasks(recipe), libraries_of(recipe))
+    workload = Workload(rows, key, most_tasks(recipe), libraries_of(recipe), is_built_in(recipe))
 
     with open_runner(options, driver_device(options), workload, workspace, progress) as runner:
         # Another run may have finished there while this one was reading.

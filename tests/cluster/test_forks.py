@@ -7,15 +7,19 @@ import threading
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
+import polars as pl
 import pytest
 
 import diabgpu
 from diabgpu.cluster.runner import open_runner
 from diabgpu.cluster.tasks import Workload
+from diabgpu.data.synth import synth_frame
 from diabgpu.device import Device
 from diabgpu.errors import InputError, RunError
 from diabgpu.options import ClusterOptions
 from diabgpu.progress import Progress
+from diabgpu.stages.classify.base import LEARNERS, learner
+from diabgpu.stages.classify.linear import LinearSetting
 from tests.cluster.toy import Toy, ToyTable
 from tests.cluster.training import numbers
 
@@ -84,3 +88,17 @@ def train_after_xgboost(cohort, out):
 def test_a_caller_who_has_used_openmp_gets_the_same_risks(cohort, unbroken, tmp_path):
     alone(train_after_xgboost, cohort, tmp_path / "run")
     assert numbers(cohort, tmp_path / "run")[1] == unbroken[1]
+
+
+def train_with_polars_in_a_learner(folder):
+    @learner("mine", LinearSetting)
+    def fit(training, settings):
+        assert len(pl.DataFrame({"y": training.labels}).group_by("y").len()) == 2
+        return LEARNERS["logistic"].fitter(training, settings)
+
+    (recipe := folder / "mine.toml").write_text('[candidates.mine]\nclassify.model = "mine"')
+    return diabgpu.train(synth_frame(1000), recipe=recipe, workers=2).selected
+
+
+def test_a_users_own_classifier_may_use_polars(tmp_path):
+    assert alone(train_with_polars_in_a_learner, tmp_path) == "mine"

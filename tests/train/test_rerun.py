@@ -21,6 +21,7 @@ from tests.cluster.toy import Toy
 
 class Slow(Toy):
     def run(self, shared, device):
+        time.sleep(0.3)  # Python cannot be interrupted safely while it starts a thread.
         print("started", flush=True)
         time.sleep(600)
 
