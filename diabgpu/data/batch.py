@@ -7,7 +7,8 @@ from typing import Literal, Protocol
 import numpy as np
 import polars as pl
 
-from diabgpu.data.cells import Cells, in_threads
+from diabgpu.data.cells import Cells
+from diabgpu.threads import in_threads
 
 Mode = Literal["verbatim", "cpu", "gpu"]
 """How text is parsed: all as typed, as ids must be; with plain numbers as numbers; or by cuDF."""

@@ -4,24 +4,19 @@ Clinical columns repeat, so parsing, missing-value markers and checks all work o
 reach the rows through one look-up.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
+from diabgpu.data.distinct import CHUNK, on_grid
 from diabgpu.data.table import count_codes
 from diabgpu.device import to_host
 
-T = TypeVar("T")
-U = TypeVar("U")
-
 PROBE_ROWS = 1 << 14
-CHUNK = 1 << 16
-GRID_STEPS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -102,9 +97,9 @@ class Cells:
         """The number of rows with each spelling."""
         return count_codes(self.codes, len(self.spellings))
 
-    def spread(self, values: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    def spread(self, values: np.ndarray) -> np.ndarray:
         """Give each row the entry of `values` for its spelling."""
-        rows = np.empty(len(self), values.dtype) if out is None else out
+        rows = np.empty(len(self), values.dtype)
         # NumPy widens indices to int64, which stays in the cache only a slice at a time.
         for start in range(0, len(rows), CHUNK):
             part = slice(start, start + CHUNK)
@@ -123,14 +118,6 @@ class Cells:
 def narrow(codes: np.ndarray, largest: int) -> np.ndarray:
     """Return `codes` in the smallest unsigned type that holds `largest`."""
     return codes.astype(np.min_scalar_type(largest), copy=False)
-
-
-def in_threads(work: Callable[[T], U], parts: Iterable[T], n_rows: int) -> list[U]:
-    """Apply `work` to each column or other part, on threads where there are rows enough to gain."""
-    if n_rows < CHUNK:
-        return [work(part) for part in parts]
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        return list(pool.map(work, parts))
 
 
 def _and_null(spellings: pl.Series) -> pl.Series:
@@ -167,30 +154,9 @@ def _hardly_repeats(series: pl.Series) -> bool:
 
 
 def _on_grid(series: pl.Series) -> tuple[pl.Series, np.ndarray] | None:
-    """Code whole numbers, or numbers with few decimals, by arithmetic in place of hashing."""
     low, high = series.min(), series.max()
     if not isinstance(low, int | float) or not isinstance(high, int | float):
         return None
-    if not (abs(low) < 1e9 and high - low < min(GRID_STEPS, len(series))):
-        return None
-    values = series.to_numpy()
-    if values.dtype.kind in "iu":
-        # The narrow type wraps around, and the subtraction wraps back.
-        codes = narrow(values, int(high - low))
-        wrapped = codes - np.int64(low).astype(codes.dtype)
-        return pl.Series(np.arange(low, high + 1), dtype=series.dtype), wrapped
-    for scale in (1, 10, 100, 1000):
-        first, steps = round(low * scale), round((high - low) * scale) + 2
-        if steps > min(GRID_STEPS, len(series)):
-            break
-        grid = np.append(np.arange(first, first + steps - 1) / scale, np.nan).astype(values.dtype)
-        codes = np.empty(len(values), np.min_scalar_type(steps - 1))
-        for start in range(0, len(values), CHUNK):
-            part = values[start : start + CHUNK]
-            step = np.fmin(np.rint(part * np.float64(scale) - first), steps - 1).astype(np.intp)
-            if not ((grid.take(step, mode="clip") == part) | np.isnan(part)).all():
-                break
-            codes[start : start + CHUNK] = step
-        else:
-            return pl.Series(grid, nan_to_null=True).cast(series.dtype), codes
+    if coded := on_grid(series.to_numpy(), low, high):
+        return pl.Series(coded[0], nan_to_null=True).cast(series.dtype), coded[1]
     return None

@@ -6,10 +6,11 @@ import numpy as np
 
 from diabgpu.budget import free_memory
 from diabgpu.data.batch import Mode, Place, Reader
-from diabgpu.data.cells import Cells, in_threads
+from diabgpu.data.cells import Cells
 from diabgpu.data.cohort import Account, SetAside
 from diabgpu.data.names import counted
 from diabgpu.errors import InputError
+from diabgpu.threads import in_threads
 
 MAX_ROWS = 2_000_000_000
 MAX_MALFORMED_SHARE = 0.05

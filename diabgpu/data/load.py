@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from diabgpu.data import names
-from diabgpu.data.cells import in_threads
 from diabgpu.data.checks import LEAK_AUC, auc_alone, column_concerns
 from diabgpu.data.clinical import is_demographic
 from diabgpu.data.cohort import Cohort
@@ -24,6 +23,7 @@ from diabgpu.data.table import Column, Table
 from diabgpu.device import Device
 from diabgpu.errors import InputError
 from diabgpu.options import ReadOptions
+from diabgpu.threads import in_threads
 
 CPU = Device()
 

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from diabgpu.data.cells import Cells
+from diabgpu.data.distinct import rank
 from diabgpu.data.names import SEX, says
 from diabgpu.data.schema import Field
 from diabgpu.data.table import Column
@@ -89,7 +90,7 @@ class Reading:
     def coded(self, name: str, counts: np.ndarray) -> Column:
         """Return a column with a row for each spelling. Only those with `counts` give levels."""
         used = np.flatnonzero((self.states < State.MISSING) & (counts > 0))
-        levels, ranks = _rank(self.values[used])
+        levels, ranks = rank(self.values[used])
         codes = np.full(len(self.values), len(levels), np.min_scalar_type(len(levels)))
         codes[used] = ranks
         return Column(name, levels, codes)
@@ -212,22 +213,3 @@ def _written_numbers(text: pl.Series, field: Field) -> Reading:
 
 def _floats(text: pl.Series) -> np.ndarray:
     return text.cast(pl.Float64, strict=False).to_numpy() + 0.0
-
-
-def _rank(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the distinct values and the index of each, as `numpy.unique` does, but sooner."""
-    if values.dtype.kind != "f" or len(values) < 1 << 16:
-        return np.unique(values, return_inverse=True)
-    # Sorting values is much faster than sorting indices, so each index rides in its value's last
-    # bits. That leaves the order nearly right, which a stable sort finishes in one pass.
-    low_bits = np.uint64((1 << len(values).bit_length()) - 1)
-    packed = values.view(np.uint64) & ~low_bits | np.arange(len(values), dtype=np.uint64)
-    packed.view(np.float64).sort()
-    order = (packed & low_bits).view(np.int64)
-    ordered = values[order]
-    finish = np.argsort(ordered, kind="stable")
-    order, ordered = order[finish], ordered[finish]
-    is_new = np.append(True, ordered[1:] != ordered[:-1])
-    ranks = np.empty(len(values), np.uint32)
-    ranks[order] = np.cumsum(is_new, dtype=np.uint32) - 1
-    return ordered[is_new], ranks

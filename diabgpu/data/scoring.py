@@ -10,7 +10,7 @@ import polars as pl
 
 from diabgpu.data import names
 from diabgpu.data.batch import Batch
-from diabgpu.data.cells import Cells, in_threads
+from diabgpu.data.cells import Cells
 from diabgpu.data.extract import check_rows
 from diabgpu.data.guard import WORDING, Finding, UnitCheck, is_too_empty, judge
 from diabgpu.data.parse import State, read
@@ -19,6 +19,7 @@ from diabgpu.data.schema import Field, Schema
 from diabgpu.data.sources import open_table
 from diabgpu.data.survey import bind, with_file_marks
 from diabgpu.data.table import Column, Table
+from diabgpu.threads import in_threads
 
 _FINDING_OF = {
     State.CENSORED: Finding.CENSORED,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from diabgpu.data.batch import Mode
-from diabgpu.data.cells import Cells, in_threads
+from diabgpu.data.cells import Cells
 from diabgpu.data.clinical import is_demographic
 from diabgpu.data.extract import Extract
 from diabgpu.data.infer import Sample, holds_pressures, infer_field, pressure_fields
@@ -19,6 +19,7 @@ from diabgpu.data.schema_file import ColumnSettings, read_schema_file
 from diabgpu.data.sources import open_table
 from diabgpu.errors import InputError
 from diabgpu.options import ReadOptions
+from diabgpu.threads import in_threads
 
 _SINGLE: tuple[Role, ...] = ("target", "time", "split")
 

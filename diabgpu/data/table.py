@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from diabgpu.data.distinct import on_grid, rank
 from diabgpu.device import Array, namespace, to_host
 from diabgpu.records import record
 
@@ -25,7 +26,12 @@ class Column:
     def from_numbers(cls, name: str, values: Array) -> Self:
         """Code an array of numbers, in which NaN is missing."""
         xp = namespace(values)
-        levels, codes = xp.unique(xp.where(xp.isnan(values), xp.inf, values), return_inverse=True)
+        if xp is np:
+            levels, codes = _code_on_host(values)
+        else:
+            levels, codes = xp.unique(
+                xp.where(xp.isnan(values), xp.inf, values), return_inverse=True
+            )
         levels = to_host(levels).astype(np.float64)
         levels = levels[levels < np.inf]
         return cls(name, levels, codes.astype(np.min_scalar_type(len(levels))))
@@ -88,6 +94,21 @@ class Table:
         """Move the codes to the namespace `xp`. Levels stay on the host."""
         move = to_host if xp is np else xp.asarray
         return type(self)(tuple(replace(c, codes=move(c.codes)) for c in self.columns))
+
+
+def _code_on_host(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct values and each row's index into them. NaN's is one past the end."""
+    values = np.asarray(values, np.float64)
+    low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+    if coded := on_grid(values, float(low), float(high)):
+        grid, codes = coded
+        used = count_codes(codes, len(grid)) > 0
+        return grid[used], look_up((np.cumsum(used) - 1).astype(codes.dtype), codes)
+    present = values < np.inf
+    levels, ranks = rank(values[present])
+    codes = np.full(len(values), len(levels), np.uint32)
+    codes[present] = ranks
+    return levels, codes
 
 
 def look_up(values: Array, codes: Array) -> Array:

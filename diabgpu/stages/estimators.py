@@ -1,18 +1,16 @@
 """The enrichment stages as scikit-learn estimators, for use in a pipeline of one's own."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from diabgpu.data.cells import Cells, in_threads
+from diabgpu.budget import threads_per_task
 from diabgpu.data.table import Column, Table
 from diabgpu.numerics.links import expit
 from diabgpu.options import parse
@@ -22,6 +20,7 @@ from diabgpu.stages.clean import NumberRule, fit_rules
 from diabgpu.stages.enrich import fit_densities
 from diabgpu.stages.features import distinct_names
 from diabgpu.stages.prepare import Preparation
+from diabgpu.threads import in_threads
 
 _ARRAY: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan", "order": "F"}
 _BATCH_ROWS = 1 << 18
@@ -50,13 +49,11 @@ class _Enriching(BaseEstimator):
         return list(OneToOneFeatureMixin.get_feature_names_out(self, given))
 
     def _coded(self, values: np.ndarray) -> Table:
-        def code(named: tuple[str, np.ndarray]) -> Column:
-            cells = _cells(named[1])
-            distinct = Column.from_numbers(named[0], cells.spellings.to_numpy())
-            return replace(distinct, codes=cells.spread(distinct.codes))
-
         columns = zip(self._input_names(), values.T, strict=True)
-        return Table(tuple(in_threads(code, columns, len(values))))
+        coded = in_threads(
+            lambda c: Column.from_numbers(*c), columns, len(values), threads_per_task()
+        )
+        return Table(tuple(coded))
 
     def _fit_preparation(self, table: Table) -> None:
         keys = ("max_components", "starts", "bandwidths")
@@ -87,21 +84,21 @@ class DensityEnricher(TransformerMixin, _Enriching):
         def fill(first: int) -> None:
             rows = slice(first, first + _BATCH_ROWS)
             outputs = iter(result[rows].T)
-            for name, column in zip(self._preparation.rules, values[rows].T, strict=True):
-                cells = _cells(column)
-                for derived in self._derive(name, cells.spellings.to_numpy()).T:
-                    cells.spread(np.ascontiguousarray(derived), out=next(outputs))
+            for column in map(Column.from_numbers, self._preparation.rules, values[rows].T):
+                codes = column.codes.astype(np.intp)
+                for derived in self._derive(column).T:
+                    derived.take(codes, out=next(outputs), mode="clip")
 
-        in_threads(fill, range(0, len(values), _BATCH_ROWS), len(values))
+        in_threads(fill, range(0, len(values), _BATCH_ROWS), len(values), threads_per_task())
         return result
 
-    def _derive(self, name: str, values: np.ndarray) -> np.ndarray:
-        rule = self._preparation.rules[name]
+    def _derive(self, column: Column) -> np.ndarray:
+        """Return a row for each level, then one for a missing cell."""
+        rule = self._preparation.rules[column.name]
         assert isinstance(rule, NumberRule)
-        values = np.where(np.isnan(values), rule.fill, values)
-        if density := self.densities_.get(name):
-            return density.derive(density.boxcox(np.clip(values, *rule.bounds)))
-        return values[:, None]
+        if density := self.densities_.get(column.name):
+            return density.derive(density.boxcox(rule.values(column.levels)))
+        return np.append(column.levels, rule.fill)[:, None]
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)
@@ -174,10 +171,6 @@ class EnrichedLogisticRegression(ClassifierMixin, _Enriching):
     def predict(self, X: Any) -> np.ndarray:
         is_positive = self.decision_function(X) > 0
         return self.classes_[is_positive.astype(np.intp)]
-
-
-def _cells(values: np.ndarray) -> Cells:
-    return Cells.of(pl.Series(values, nan_to_null=True))
 
 
 def _on_host(data: Any) -> Any:

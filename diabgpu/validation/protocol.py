@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 
 from diabgpu.cluster.runner import Runner
-from diabgpu.data.cells import in_threads
 from diabgpu.data.cohort import Cohort
 from diabgpu.data.splits import HoldOut
 from diabgpu.data.table import Column, Table
@@ -16,6 +15,7 @@ from diabgpu.stages.classify.base import list_settings
 from diabgpu.stages.pipeline import why_unsaved
 from diabgpu.stages.sample import Sample, derive_seed
 from diabgpu.stages.select.base import check_settings
+from diabgpu.threads import in_threads
 from diabgpu.validation.results import CandidateResult
 from diabgpu.validation.rounds import Fits, run_round
 from diabgpu.validation.search import cross_validate

@@ -354,3 +354,15 @@ def test_long_columns_are_counted_as_numpy_counts_them(n_codes, step):
         ::step
     ]
     assert count_codes(codes, n_codes).tolist() == np.bincount(codes, minlength=n_codes).tolist()
+
+
+@pytest.mark.parametrize("decimals", [0, 2, 12])
+@pytest.mark.parametrize("missing", [0, 0.2, 1])
+def test_numbers_are_coded_without_loss(decimals, missing):
+    rng = np.random.default_rng(0)
+    values = np.where(
+        rng.random(90_000) < missing, np.nan, rng.normal(0, 20, 90_000).round(decimals)
+    )
+    column = Column.from_numbers("x", values)
+    np.testing.assert_array_equal(column.levels, np.unique(values[~np.isnan(values)]))
+    np.testing.assert_array_equal(np.append(column.levels, np.nan)[column.codes], values)

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -49,3 +52,14 @@ def test_a_row_is_enriched_alike_in_a_long_table_and_alone(decimals):
     enricher, rows = diabgpu.DensityEnricher().fit(X[:5000]), [0, 1, 2**18 - 1, 2**18, -1]
     alone = np.vstack([enricher.transform(X[[row]]) for row in rows])
     np.testing.assert_allclose(enricher.transform(X)[rows], alone, atol=1e-9)
+
+
+def test_the_estimators_work_in_a_forked_child():
+    script = """
+import multiprocessing, numpy, diabgpu
+X = numpy.random.default_rng(0).normal(size=(70_000, 2))
+enricher = diabgpu.DensityEnricher().fit(X)
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print((pool.apply_async(enricher.transform, [X]).get(30) == enricher.transform(X)).all())
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True\n"
