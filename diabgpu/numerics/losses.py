@@ -66,10 +66,7 @@ class Loss:
             rows, weights = xp.arange(len(design)), weights.astype(xp.float64)
         else:
             importance = self._importance(pilot)
-            # Asked to widen as it sums, NumPy is several times slower.
-            cumulative = xp.cumsum(importance.astype(xp.float64, copy=False))
-            step = float(cumulative[-1]) / size
-            rows = xp.unique(xp.searchsorted(cumulative, (xp.arange(size) + 0.5) * step))
+            rows, step = _draw_evenly(importance, size)
             design, weights = design.take(rows), weights[rows]
             weights = weights * xp.maximum(step / importance[rows], 1)
         signs = xp.where(rows < self.n_negative, 1, -1).astype(weights.dtype)
@@ -98,6 +95,22 @@ class Loss:
             squared = replace(batch, dense=batch.dense**2)
             curvature[rows] *= squared.product([*leverages, inverse[:, None]])[:, 0]
         return curvature
+
+
+def _draw_evenly(importance: Array, size: int) -> tuple[Array, float]:
+    """Return the rows met at `size` equal steps along the running total, and a step's length."""
+    xp = namespace(importance)
+    runs = batches(0, len(importance), xp)
+    totals = to_host(xp.stack([importance[run].astype(xp.float64).sum() for run in runs]))
+    starts, step = np.cumsum(totals) - totals, float(totals.sum()) / size
+    marks = (np.arange(size) + 0.5) * step
+    drawn = []
+    for run, start, own in zip(
+        runs, starts, np.split(marks, marks.searchsorted(starts[1:])), strict=True
+    ):
+        running = xp.cumsum(importance[run].astype(xp.float64))
+        drawn.append(run.start + xp.searchsorted(running[:-1], xp.asarray(own - start)))
+    return xp.unique(xp.concatenate(drawn)), step
 
 
 @dataclass(frozen=True)

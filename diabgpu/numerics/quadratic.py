@@ -3,6 +3,8 @@
 import numpy as np
 
 _MAX_STEPS = 50
+_CHOLESKY_SIZE = 200
+"""From here on, Cholesky's method saves more time than importing it takes."""
 
 
 def minimise_quadratics(
@@ -28,7 +30,16 @@ def minimise_quadratics(
 
 
 def _solve(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    return np.linalg.solve(matrices, vectors[..., None])[..., 0]
+    if vectors.shape[1] < _CHOLESKY_SIZE:
+        return np.linalg.solve(matrices, vectors[..., None])[..., 0]
+    from scipy.linalg.lapack import dposv
+
+    solutions = np.empty_like(vectors)
+    for matrix, vector, solution in zip(matrices, vectors, solutions, strict=True):
+        _, solved, failed = dposv(matrix.T, vector, lower=True)
+        # Rounding in a sampled Hessian can leave it just short of positive definite.
+        solution[:] = np.linalg.solve(matrix, vector) if failed else solved
+    return solutions
 
 
 def _interior_point(

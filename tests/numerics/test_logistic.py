@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from diabgpu.numerics import logistic
 from diabgpu.numerics.design import Block, Design
 from diabgpu.numerics.logistic import fit_logistic
+from diabgpu.numerics.quadratic import minimise_quadratics
 
 STRENGTHS = np.array([100, 10, 1, 0.1])
 L1, L2 = np.append(STRENGTHS, 0 * STRENGTHS), np.append(0 * STRENGTHS, STRENGTHS)
@@ -105,3 +106,12 @@ def test_running_out_of_steps_is_reported(monkeypatch):
     monkeypatch.setattr(logistic, "MAX_STEPS", 1)
     blocks, _, labels, weights = problem(500)
     assert not fit_logistic(blocks, labels, weights, L1, L2).converged.all()
+
+
+@pytest.mark.parametrize("least", [1.0, -1e-3])
+def test_a_large_step_is_solved_whether_or_not_its_hessian_is_definite(least):
+    rng = np.random.default_rng(0)
+    basis, gradient = np.linalg.qr(rng.normal(size=(250, 250)))[0], rng.normal(size=(1, 250))
+    hessian = basis * np.linspace(least, 9, 250) @ basis.T
+    step = minimise_quadratics(hessian[None], gradient, 0 * gradient, 0 * gradient, np.ones(1))
+    np.testing.assert_allclose(step @ hessian, -gradient, atol=1e-8)
