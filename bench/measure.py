@@ -57,9 +57,10 @@ def _run(arguments: Sequence[object], cores: int | None) -> Timing:
         process = psutil.Popen(line, stdout=log, stderr=log)
         process.cpu_affinity(psutil.Process().cpu_affinity()[:cores])
         while process.poll() is None:
-            if (now := time.perf_counter()) > next_sample:
-                peak = max(peak, peak_bytes(process))
-                # Sampling takes at most 2% of one core.
+            is_due = (now := time.perf_counter()) > next_sample
+            peak = max(peak, peak_bytes(process, with_workers=is_due))
+            if is_due:
+                # Reading the workers' memory is slow, and is given at most 2% of one core.
                 next_sample = now + 50 * (time.perf_counter() - now)
             time.sleep(min(0.1, 0.002 + (now - start) / 200))
         seconds = time.perf_counter() - start
@@ -69,14 +70,14 @@ def _run(arguments: Sequence[object], cores: int | None) -> Timing:
     return Timing(seconds, peak_gb=peak / 1e9)
 
 
-def peak_bytes(process: psutil.Process) -> int:
+def peak_bytes(process: psutil.Process, with_workers: bool = True) -> int:
     """Return a process's peak memory, or if it is more, its memory with every worker at its peak.
 
     Pages that forks share are counted once.
     """
     try:
-        peak, workers = _memory(process, "status")["VmHWM"], process.children(recursive=True)
-        if not workers:
+        peak = _memory(process, "status")["VmHWM"]
+        if not (workers := process.children(recursive=True) if with_workers else []):
             return peak
         now = sum(_memory(member, "smaps_rollup")["Pss"] for member in (process, *workers))
         statuses = [_memory(worker, "status") for worker in workers]

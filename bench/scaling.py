@@ -82,6 +82,7 @@ def measure(point: Point, source: Source, run: Path) -> dict[str, Any]:
 
 def _plot(results: pl.DataFrame, path: Path) -> None:
     from matplotlib.figure import Figure
+    from matplotlib.ticker import EngFormatter, LogLocator
 
     figure = Figure(figsize=(12, 6.5), layout="constrained")
     grid = figure.subplots(2, 3)
@@ -93,6 +94,10 @@ def _plot(results: pl.DataFrame, path: Path) -> None:
             panel.set(
                 xlabel=sweep, ylabel={"peak_gb": "peak host memory, GB"}.get(measured, measured)
             )
+            panel.set_xticks(results.filter(sweep=sweep)[sweep].unique().to_list())
+            panel.xaxis.set_major_formatter(EngFormatter(sep=""))
+            panel.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}")
+            panel.minorticks_off()
             panel.grid(alpha=0.3)
     grid[0, 0].legend()
     figure.savefig(path, dpi=110)
