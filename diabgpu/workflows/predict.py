@@ -10,17 +10,13 @@ import polars as pl
 
 from diabgpu.data.files import list_files
 from diabgpu.data.scoring import Intake, Patients
-from diabgpu.data.table import Column, Table
 from diabgpu.data.write import check_suffix, write_batches
 from diabgpu.errors import InputError
 from diabgpu.progress import Progress
 from diabgpu.store.atomic import atomic_file
 from diabgpu.store.model import Model
 from diabgpu.store.registry import open_model
-
-N_REASONS = 3
-EXPLAIN_ROWS = 1 << 14
-"""Rows explained at a time: each needs a number for every derived column."""
+from diabgpu.workflows.reasons import reasons
 
 
 @dataclass
@@ -86,9 +82,7 @@ class Scorer:
         frame = pl.DataFrame(results)
         first = frame.columns
         if explain:
-            starts = range(0, len(frame), EXPLAIN_ROWS)
-            parts = (patients.table.take(slice(start, start + EXPLAIN_ROWS)) for start in starts)
-            frame = frame.hstack(pl.concat(self._reasons(part) for part in parts))
+            frame = frame.hstack(reasons(self.model, patients.table))
         if not patients.scorable.all():
             frame = frame.select(pl.when(pl.Series(patients.scorable)).then(pl.all()))
         frame = frame.select(
@@ -99,22 +93,6 @@ class Scorer:
         )
         ids = [s.alias(f"input_{s.name}") if s.name in frame.columns else s for s in patients.ids]
         return pl.DataFrame([*ids, *frame])
-
-    def _reasons(self, table: Table) -> pl.DataFrame:
-        """Name the clinical columns that move each row's log-odds most, with the row's values."""
-        sources, effects = self.model.explain(table).by_source()
-        effects = effects * self.model.decision.sigmoid.slope
-        leading = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, :N_REASONS]
-        rows = np.arange(len(table))
-        texts = pl.concat(
-            _describe(table[name]) if name in table.names else pl.Series([name] * len(table))
-            for name in sources
-        )
-        columns = {}
-        for rank, source in enumerate(leading.T, start=1):
-            columns[f"reason_{rank}"] = texts.gather(source * len(table) + rows)
-            columns[f"effect_{rank}"] = pl.Series(effects[rows, source].astype(np.float64).round(3))
-        return pl.DataFrame(columns)
 
 
 def load(path: str | Path) -> Scorer:
@@ -151,13 +129,3 @@ def predict(
     for note in intake.reader.notes:
         progress.say(note)
     return tally
-
-
-def _describe(column: Column) -> pl.Series:
-    """Return `name = value` for each row."""
-    used, rows = np.unique(column.codes, return_inverse=True)
-    values = pl.Series(column.levels[used[used < len(column.levels)]])
-    if not column.is_category:
-        values = values.round_sig_figs(6).cast(pl.String).str.strip_suffix(".0")
-    texts = f"{column.name} = " + values.cast(pl.String)
-    return texts.extend_constant(f"{column.name} missing", 1).gather(rows)

@@ -9,6 +9,7 @@ import diabgpu
 from diabgpu.data import delimited
 from diabgpu.data.synth import synth_frame
 from diabgpu.errors import InputError
+from diabgpu.workflows.reasons import EXPLAIN_ROWS
 
 NAMES = {"HbA1c_level": "HbA1c [%]", "blood_glucose_level": "glucose"}
 
@@ -176,6 +177,19 @@ def test_reasons_name_what_drives_the_risk(scorer, patients):
     row = scorer.predict(frame, explain=True).row(0, named=True)
     assert row["reason_1"] == "HbA1c [%] = 9.5"
     assert row["effect_1"] > abs(row["effect_2"]) >= abs(row["effect_3"])
+
+
+def test_each_reason_quotes_its_own_row(scorer):
+    frame = cohort(EXPLAIN_ROWS + 50, 1)
+    scores = scorer.predict(frame, explain=True)
+    assert scores.tail(100).equals(scorer.predict(frame.tail(100), explain=True))
+    for patient, score in zip(frame.tail(100).to_dicts(), scores.tail(100).to_dicts(), strict=True):
+        for rank in (1, 2, 3):
+            name, value = score[f"reason_{rank}"].split(" = ")
+            if isinstance(patient[name], str):
+                assert value == patient[name].lower()
+            else:
+                assert float(value) == pytest.approx(patient[name], rel=1e-5)
 
 
 def test_the_three_commands(tmp_path, run):
