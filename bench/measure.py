@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import polars as pl
@@ -41,6 +42,12 @@ def timed(call: Callable[[], Any], repeats: int = 3, warm_up: bool = True) -> Ti
             cupy.cuda.runtime.deviceSynchronize()
         times.append(time.perf_counter() - start)
     return Timing(sorted(times[warm_up:])[repeats // 2], result)
+
+
+def in_turns(calls: Sequence[Callable[[], Any]], repeats: int = 5) -> list[float]:
+    """Return each call's median time. They take turns, so a busy spell slows them all alike."""
+    rounds = [[timed(call, 1, warm_up=False).seconds for call in calls] for _ in range(repeats)]
+    return [median(times) for times in zip(*rounds, strict=True)]
 
 
 def command(*arguments: object, repeats: int = 1, cores: int | None = None) -> Timing:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from bench.measure import timed, write_results
+from bench.measure import in_turns, timed, write_results
 from bench.tables import MEASURED, public
 from diabgpu.data.load import load_cohort
 from diabgpu.data.splits import assign_folds, hold_out
@@ -34,20 +34,20 @@ def main(size: str, out: Path) -> None:
 
 def _measure(name: str, path: Path) -> dict[str, object]:
     read = pl.read_csv if path.suffix == ".csv" else pl.read_parquet
-    bare = timed(lambda: len(read(path)))
-    ours = timed(lambda: load_cohort(path, ReadOptions()))
+    cohort = load_cohort(path, ReadOptions())
+    bare, ours = in_turns([lambda: len(read(path)), lambda: load_cohort(path, ReadOptions())])
 
     def split() -> None:
-        held = hold_out(ours.result, 0.25, 0)
+        held = hold_out(cohort, 0.25, 0)
         for repeat in range(3):
-            assign_folds(ours.result.labels[held.train], held.units, 5, repeat)
+            assign_folds(cohort.labels[held.train], held.units, 5, repeat)
 
     return {
         "table": name,
-        "rows": bare.result,
-        "Polars read (s)": bare.seconds,
-        "read, check and code (s)": ours.seconds,
-        "ratio": ours.seconds / bare.seconds,
+        "rows": len(read(path)),
+        "Polars read (s)": bare,
+        "read, check and code (s)": ours,
+        "ratio": ours / bare,
         "test split and 3 x 5 folds (s)": timed(split, repeats=1, warm_up=False).seconds,
     }
 

@@ -1,13 +1,14 @@
 """`predict` from Parquet to Parquet, against a bare Polars read and write, and XGBoost alone."""
 
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 import diabgpu
-from bench.measure import command, timed, write_results
+from bench.measure import command, in_turns, write_results
 from bench.tables import synthetic
 from diabgpu.data.synth import synth_frame
 
@@ -29,25 +30,26 @@ def main(size: str, out: Path) -> None:
 
 def _measure(folder: Path, model: str, n_rows: int) -> dict[str, object]:
     data, scores = synthetic(folder, n_rows).path, folder / "scores.parquet"
-    repeats = 3 if n_rows <= 1_000_000 else 1
-    bare = timed(lambda: pl.read_parquet(data).write_parquet(scores), repeats).seconds
-    ours = timed(
-        lambda: diabgpu.predict(folder / model, data, scores), repeats, repeats > 1
-    ).seconds
-    trees = _trees_alone(folder / model, data, repeats) if model == "xgboost" else 0.0
+    calls = [
+        lambda: pl.read_parquet(data).write_parquet(scores),
+        lambda: diabgpu.predict(folder / model, data, scores),
+    ]
+    if model == "xgboost":
+        calls.append(_trees_alone(folder / model, data))
+    bare, ours, *trees = in_turns(calls)
     return {
         "model": model,
         "rows": n_rows,
         "Polars read and write (s)": bare,
-        "inplace_predict (s)": trees or None,
+        "inplace_predict (s)": sum(trees) or None,
         "predict (s)": ours,
-        "ratio": ours / (bare + trees),
+        "ratio": ours / (bare + sum(trees)),
         "command's peak (GB)": command("predict", folder / model, data, "--out", scores).peak_gb,
     }
 
 
-def _trees_alone(run: Path, data: Path, repeats: int) -> float:
-    """Time the saved trees on a ready matrix of the same rows, with all cores."""
+def _trees_alone(run: Path, data: Path) -> Callable[[], object]:
+    """Return a call that runs the saved trees on a ready matrix of the same rows, on all cores."""
     import xgboost
 
     from diabgpu.data.load import load_cohort
@@ -57,4 +59,4 @@ def _trees_alone(run: Path, data: Path, repeats: int) -> float:
     table = load_cohort(data, ReadOptions(), schema=model.schema).table
     matrix = np.ascontiguousarray(model.pipeline.preparation(table).dense())
     booster = xgboost.Booster(model_file=bytearray(next(run.glob("model/*.bin")).read_bytes()))
-    return timed(lambda: booster.inplace_predict(matrix), repeats, repeats > 1).seconds
+    return lambda: booster.inplace_predict(matrix)
