@@ -1,5 +1,7 @@
-"""How many threads an XGBoost fit takes, and that their number changes no score."""
+"""How many threads XGBoost takes, and that their number changes no score."""
 
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import cycle
@@ -16,6 +18,23 @@ from diabgpu.stages.libraries import library
 
 pytestmark = pytest.mark.skipif(thread_budget() < 2, reason="needs two CPUs")
 SETTINGS = [XGBoostSetting(trees=12, subsample=0.5, colsample_bynode=0.5)]
+TRAIN_THEN_SCORE = """
+import sys, threading, psutil, diabgpu
+from diabgpu.data.load import load_cohort
+from diabgpu.data.synth import synth_frame
+from diabgpu.options import ReadOptions
+
+diabgpu.train(synth_frame(2000), out=sys.argv[1], only="xgboost", report=False)
+model = diabgpu.load(sys.argv[1]).model
+table = load_cohort(synth_frame(2000), ReadOptions(), schema=model.schema).table
+
+def score():
+    before = {thread.id for thread in psutil.Process().threads()}
+    model.score(table)
+    print(len({thread.id for thread in psutil.Process().threads()} - before))
+
+threading.Thread(target=score).start()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -56,3 +75,9 @@ def test_gaining_and_losing_threads_changes_no_score(training):
     changing = Device(threads=2, count_tasks=cycle([2, 2, 1, 1]).__next__)
     expected, _ = fit_as_a_task(training, Device())
     np.testing.assert_array_equal(fit_as_a_task(training, changing)[0], expected)
+
+
+def test_scoring_on_a_new_thread_takes_the_cpus_after_a_run(tmp_path, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    line = [sys.executable, "-c", TRAIN_THEN_SCORE, tmp_path / "run"]
+    assert int(subprocess.check_output(line)) > 0

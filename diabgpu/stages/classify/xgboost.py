@@ -1,7 +1,9 @@
 """XGBoost: one quantised matrix for all settings, and every tree count read off one fit."""
 
 import json
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import cache, cached_property
 from typing import Any, Literal
@@ -11,7 +13,7 @@ from pydantic import NonNegativeFloat, PositiveInt
 from pydantic.dataclasses import dataclass
 from threadpoolctl import ThreadpoolController
 
-from diabgpu.budget import thread_budget
+from diabgpu.budget import thread_budget, threads_per_task
 from diabgpu.data.table import count_codes
 from diabgpu.device import Array, Device, namespace, to_host
 from diabgpu.numerics.links import logit
@@ -46,6 +48,16 @@ class XGBoostSetting:
     reg_alpha: NonNegativeFloat = 0.0
 
 
+@contextmanager
+def _scoring_threads() -> Iterator[None]:
+    """Follow `OMP_NUM_THREADS` as it is now: 1 during a run, and otherwise the user's.
+
+    OpenMP reads it only on loading. If a run loaded it, each new thread would be held at one.
+    """
+    with _openmp().limit(limits=min(threads_per_task(), os.cpu_count() or 1)):
+        yield
+
+
 @record
 class Boosted:
     """Boosters in UBJSON, and for each setting its booster's index and its number of trees."""
@@ -61,6 +73,7 @@ class Boosted:
         threads = {"nthread": thread_budget()}
         return [xgboost.Booster(threads, model_file=bytearray(ubj)) for ubj in self.boosters]
 
+    @_scoring_threads()
     def scores(self, features: Features) -> Array:
         matrix = features.dense()
         xp = namespace(matrix)
@@ -79,6 +92,7 @@ class Boosted:
                 scores[row], done = xp.asarray(total), trees
         return scores
 
+    @_scoring_threads()
     def explain(self, features: Features) -> Contributions:
         """Return XGBoost's exact SHAP values."""
         xgboost = library("xgboost")
